@@ -1,0 +1,1 @@
+"""The public names, which join the mathematics to the boundary."""

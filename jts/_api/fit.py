@@ -1,0 +1,274 @@
+"""What the fits of all models have in common."""
+
+import dataclasses
+
+import warnings
+from collections.abc import Callable
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import jax
+import numpy as np
+from jax import Array
+
+from jts._api.arguments import like
+from jts._api.forecast import Forecast
+from jts._boundary import checks
+from jts._boundary.data import Data, labelled, read_next
+from jts._boundary.execute import Operand, is_concrete, namespace, run
+from jts._boundary.keys import run_random
+from jts._boundary.regressors import future_regressors, read_regressors
+from jts._extras import require
+from jts._math.stats.distributions import two_sided
+from jts._math.estimate import Estimate, Predictions
+from jts._optimize.status import Status, is_converged
+from jts._present.summary import Summary, summarize
+from jts._record import Batch
+from jts._tables import flatten_fields, series_frame
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class FitWarning(UserWarning):
+    """Some series of an eager fit did not converge; their `status` says why."""
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Fit(Batch):
+    """A fitted model, or a batch of them. Its methods map over the batch."""
+
+    model: Any = dataclasses.field(metadata={"static": True})
+    _estimate: Estimate
+    _y: Array
+    _exog: Array
+    _news: Predictions | None = None
+
+    _filtering: ClassVar[ModuleType]
+    _forecast_type: ClassVar[type[Forecast]]
+    _value_axes: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    def _of(cls, model: Any, estimate: Estimate, y: Data, exog: Operand) -> Self:
+        """Keeps private copies of the data, for what is computed on demand."""
+        batch = estimate.status.shape
+
+        def kept(operand: Operand) -> Array:
+            array = like(estimate.log_likelihood, operand.tree)
+            array = array.copy() if array is operand.tree and isinstance(array, np.ndarray) else array
+            if operand.batch == batch:
+                return array
+            return namespace(array).broadcast_to(array, batch + array.shape[len(operand.batch) :])
+
+        fit = cls(model, estimate, kept(y.operand), kept(exog))._labelled(y.labels if len(batch) == len(y.batch) else None)
+        fit._warn_of_failures()
+        return fit
+
+    @property
+    def batch_shape(self) -> tuple[int, ...]:
+        return np.shape(self._estimate.status)
+
+    @property
+    def params(self) -> Any:
+        """The estimates."""
+        return self._estimate.params._labelled(self._labels)
+
+    @property
+    def stderr(self) -> Any:
+        """Standard errors, in the same record as `params`; zero for terms that were not estimated."""
+        return self._stderr._labelled(self._labels)
+
+    @property
+    def tvalues(self) -> Any:
+        """The estimates over their standard errors."""
+        return self._tvalues._labelled(self._labels)
+
+    @property
+    def pvalues(self) -> Any:
+        """Two-sided p-values of the estimates, from the normal distribution."""
+        return run(two_sided, (), Operand(self._tvalues, self.batch_shape))._labelled(self._labels)
+
+    @property
+    def log_likelihood(self) -> Array:
+        """The Gaussian log-likelihood of all points seen so far."""
+        return self._per_series(self._estimate.log_likelihood)
+
+    @property
+    def nobs(self) -> Array:
+        """The number of observations that count in the likelihood."""
+        return self._per_series(self._estimate.nobs)
+
+    @property
+    def n_params(self) -> Array:
+        """The number of estimated parameters, variances included."""
+        return self._per_series(self._estimate.n_params)
+
+    @property
+    def status(self) -> Any:
+        """A `Status`, or an integer array of them."""
+        status = self._estimate.status
+        return Status(status) if isinstance(status, np.integer) else self._per_series(status)
+
+    @property
+    def converged(self) -> Array:
+        """Whether the status is `OK` or `BOUNDARY`."""
+        return self._per_series(is_converged(self._estimate.status))
+
+    @property
+    def steps(self) -> Array:
+        """The optimiser's steps from the start that led to the estimates."""
+        return self._per_series(self._estimate.steps)
+
+    @property
+    def gradient_norm(self) -> Array:
+        """The largest slope of the log-likelihood along the optimiser's coordinates."""
+        return self._per_series(self._estimate.gradient_norm)
+
+    @property
+    def fitted(self) -> Array:
+        """One-step predictions on the data's scale; after `update`, of the new points only."""
+        return self._over_time(self._predictions.fitted)
+
+    @property
+    def residuals(self) -> Array:
+        """The data less `fitted`."""
+        return self._over_time(self._predictions.residuals)
+
+    @property
+    def standardized_residuals(self) -> Array:
+        """Residuals that are independent and standard normal if the model is right."""
+        return self._over_time(self._predictions.standardized)
+
+    def forecast(self, steps: int, exog: Any = None) -> Any:
+        """Forecasts the `steps` points after the last one, given their regressors, if any."""
+        regressors, labels = self._future(steps, exog)
+        moments = run(self._filtering.forecast, (self._spec,), self._operand, regressors)
+        return self._forecast_type(*moments)._labelled(labels)
+
+    def simulate(self, key: Array, steps: int, exog: Any = None, *, paths: int | None = None) -> Array:
+        """Draws the `steps` points after the last one. `paths` adds an axis before time."""
+        regressors, labels = self._future(steps, exog)
+        shape = () if paths is None else (checks.whole_number(paths, "paths", 1),)
+        draws = run_random(self._filtering.simulate_future, (self._spec, shape), key, self._operand, regressors)
+        if labels is None or isinstance(draws, jax.core.Tracer):
+            return draws
+        if paths is None:
+            return labels.attach(draws, self._value_axes)
+        draws = np.moveaxis(draws, len(self.batch_shape), -1)
+        return labels.long().attach(draws, (*self._value_axes, "path"))
+
+    def update(self, y: Any, exog: Any = None, *, time_axis: int | None = None) -> Self:
+        """Takes in the next points without refitting, at a cost independent of the history.
+
+        `y` has the fit's batch axes first, unless `time_axis` says otherwise, and needs no time axis
+        for a single new point. pandas data is placed by its dates.
+        """
+        core = self._y.shape[len(self.batch_shape) + 1 :]
+        data = read_next(y, self.batch_shape, core, self._labels, time_axis)
+        regressors, data = read_regressors(exog, data, expected=self._exog.shape[-1])
+        lengths = np.asarray(data.length if data.lengths is None else data.lengths, np.int32)
+        operands = (x._replace(tree=like(self._estimate.log_likelihood, x.tree)) for x in (data.operand, regressors))
+        estimate, news = run(
+            self._filtering.update,
+            (self._spec,),
+            self._operand,
+            *operands,
+            Operand(lengths, lengths.shape),
+            timed_results=(False, True),
+        )
+        updated = dataclasses.replace(self, _estimate=estimate, _news=news)._labelled(data.labels)
+        if is_concrete(estimate) and bool((estimate.status != self._estimate.status).any()):
+            updated._warn_of_failures()
+        return updated
+
+    def summary(self) -> Summary:
+        """Estimates, criteria and residual tests, for a terminal or a notebook."""
+        return summarize(self)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """For one series, a row per parameter with its test; for a batch, a row per series."""
+        if self.batch_shape:
+            estimate = self._estimate
+            statistics = {name: np.asarray(getattr(self, name)) for name in ("log_likelihood", "aic", "bic", "nobs")}
+            status = np.array([status.name for status in Status])[np.asarray(estimate.status)]
+            columns = {**self._named(estimate.params), **statistics, "status": status}
+            return series_frame(columns, self.batch_shape, self._labels)
+        records = {"estimate": self.params, "stderr": self.stderr, "t": self.tvalues, "pvalue": self.pvalues}
+        return require("pandas", "pandas").DataFrame({k: self._named(v._unlabelled()) for k, v in records.items()}, dtype=float)
+
+    def __repr__(self) -> str:
+        name, status = type(self).__name__, getattr(self._estimate, "status", None)
+        if not hasattr(status, "shape") or not hasattr(self._y, "shape"):
+            return f"{name}({self.model})"
+        text = f"{name}({self.model}, {self._describe_batch()} of length {self._y.shape[len(self.batch_shape)]:,}"
+        return f"{text}, {self._describe_statuses()})" if is_concrete(status) else f"{text})"
+
+    @property
+    def _spec(self) -> Any:
+        return self.model._spec
+
+    @property
+    def _operand(self) -> Operand:
+        return Operand(self._estimate, self.batch_shape)
+
+    @property
+    def _sample(self) -> tuple[Data, Operand]:
+        return Data(self._y, self.batch_shape), Operand(self._exog, self.batch_shape, timed=True)
+
+    @property
+    def _predictions(self) -> Predictions:
+        def compute() -> Predictions:
+            y, exog = self._sample
+            return run(self._filtering.predict_sample, (self._spec,), self._operand, y.operand, exog, timed_results=True)
+
+        return self._news or self._remembered("predictions", compute)
+
+    @property
+    def _stderr(self) -> Any:
+        return self._remembered("stderr", self._standard_errors)
+
+    @property
+    def _tvalues(self) -> Any:
+        with np.errstate(all="ignore"):
+            return jax.tree.map(lambda value, error: value / error, self._estimate.params, self._stderr)
+
+    def _standard_errors(self) -> Any:
+        raise TypeError("Each model defines its standard errors.")
+
+    def _remembered(self, name: str, compute: Callable[[], Any]) -> Any:
+        """Caches concrete results only: a tracer must not outlive its transformation."""
+        cache = self.__dict__.setdefault("_cache", {})
+        value = cache[name] if name in cache else compute()
+        if is_concrete(value):
+            cache[name] = value
+        return value
+
+    def _named(self, record: Any) -> dict[str, np.ndarray]:
+        """The entries of a parameter record that the model has, by name."""
+        entries = flatten_fields(record, self._labels)
+        return {k: v[()] for k, v in entries.items() if k.partition(".")[0] not in self.model._absent}
+
+    def _per_series(self, values: Array) -> Any:
+        return labelled(values, (), self._labels)
+
+    def _over_time(self, values: Array) -> Any:
+        return labelled(values, self._value_axes, self._labels)
+
+    def _future(self, steps: int, exog: Any) -> tuple[Operand, Any]:
+        steps = checks.whole_number(steps, "steps", 1)
+        return future_regressors(exog, steps, self.batch_shape, self._labels, self._exog.shape[-1])
+
+    def _status_counts(self) -> dict[Status, int]:
+        status = self._estimate.status
+        counts = {member: int((status == member.value).sum()) for member in Status}
+        return {member: count for member, count in counts.items() if count}
+
+    def _describe_statuses(self, least: Status = Status.OK) -> str:
+        counts = self._status_counts()
+        return ", ".join(f"{n:,} {status.name}" for status, n in counts.items() if status >= least)
+
+    def _warn_of_failures(self) -> None:
+        status = self._estimate.status
+        if is_concrete(status) and (failed := int((~is_converged(status)).sum())):
+            message = f"{failed:,} of {self._describe_batch()} did not converge ({self._describe_statuses(Status.MAX_STEPS)}); see `fit.status`."
+            warnings.warn(message, FitWarning, stacklevel=4)

@@ -1,0 +1,1 @@
+"""Axes, dtypes, pandas, chunks, threads and devices. Nothing here knows a model."""

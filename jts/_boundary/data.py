@@ -1,0 +1,195 @@
+"""Reads users' data: which axis is time, which dtype to compute in, and what the labels are."""
+
+import dataclasses
+import sys
+from typing import TYPE_CHECKING, Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jts._boundary.devices import is_on_one_cpu
+from jts._boundary.execute import Operand, is_concrete, namespace
+
+if TYPE_CHECKING:
+    from jts._boundary.labels import Labels
+
+
+@dataclasses.dataclass(frozen=True)
+class Data:
+    """Real `values` of shape (*batch, T) or (*batch, T, k), with what is needed to give them back."""
+
+    values: Any
+    batch: tuple[int, ...]
+    labels: "Labels | None" = None
+    time_axis: int | None = None
+    lengths: np.ndarray | None = None  # Of each series before padding, if they differ.
+    source_index: Any = None
+
+    @property
+    def length(self) -> int:
+        return self.values.shape[len(self.batch)]
+
+    @property
+    def operand(self) -> Operand:
+        return Operand(self.values, self.batch, timed=True)
+
+    def per_series(self, result: Any, axes: tuple[str, ...] = ()) -> Any:
+        """A result that is not over time, labelled unless other arguments enlarged the batch."""
+        return labelled(result, axes, self.labels if result.ndim == len(self.batch) + len(axes) else None)
+
+    def like_input(self, result: Any, axes: tuple[str, ...] = ("time",)) -> Any:
+        """A result over time in the input's layout and with its labels."""
+        if self.labels is not None:
+            return labelled(result, axes, self.labels)
+        if self.time_axis is None:
+            return result
+        return namespace(result).moveaxis(result, -1, self.time_axis)
+
+
+def labelled(result: Any, axes: tuple[str, ...], labels: "Labels | None") -> Any:
+    """`result` as a pandas object if there are labels."""
+    return result if labels is None or not is_concrete(result) else labels.attach(result, axes)
+
+
+def is_pandas(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame)
+
+
+def as_real(value: Any, name: str) -> Any:
+    """A float32 or float64 array. Integers become the widest float at hand; masked entries, NaN."""
+    if isinstance(value, list | tuple) and any(isinstance(x, jax.Array) for x in value):
+        value = jnp.stack([as_real(x, name) for x in value])
+    if isinstance(value, jax.Array):
+        if jnp.issubdtype(value.dtype, jnp.complexfloating):
+            raise TypeError(f"`{name}` must be real, not {value.dtype}.")
+        narrow = jnp.issubdtype(value.dtype, jnp.floating)
+        return value if narrow and value.dtype.itemsize >= 4 else value.astype("float32" if narrow else float)
+    if is_pandas(value):
+        from jts._boundary.frames import plain_values
+
+        return plain_values(value, name)
+    array = np.asanyarray(value)
+    numbers = array.dtype.kind in "fiub" or (
+        array.dtype == object and not any(isinstance(x, str | bytes) for x in array.flat)
+    )
+    if not numbers:
+        raise TypeError(f"`{name}` must hold real numbers, not values of type {array.dtype}.")
+    narrow = array.dtype.kind == "f" and array.dtype.itemsize <= 4
+    return np.asarray(np.ma.filled(array.astype(np.float32 if narrow else np.float64, copy=False), np.nan))
+
+
+def read_series(y: Any, time_axis: int | None, *, name: str = "y", calendar: bool = False) -> Data:
+    """Reads one series or many. With `calendar`, dates absent from pandas data become gaps."""
+    if is_pandas(y):
+        if time_axis not in (None, 0) and time_axis != -y.ndim:
+            raise ValueError(f"A pandas `{name}` has time in its rows; leave `time_axis` out, or transpose it.")
+        return _read_pandas(y, name, multivariate=False, calendar=calendar)
+    if _is_ragged(y, 1):
+        return _read_ragged(y, name, 1, calendar)
+    values = as_real(y, name)
+    if values.ndim == 0:
+        raise ValueError(f"`{name}` must be a series, not a single number.")
+    if time_axis is None and values.ndim > 1:
+        first, last = values.shape[0], values.shape[-1]
+        raise ValueError(
+            f"`{name}` has shape {values.shape}, so say where time is: time_axis=0 for "
+            f"{values.size // max(first, 1)} series of length {first}, or time_axis=-1 for "
+            f"{values.size // max(last, 1)} series of length {last}."
+        )
+    if time_axis is not None:
+        if not isinstance(time_axis, int | np.integer) or not -values.ndim <= time_axis < values.ndim:
+            raise ValueError(f"`time_axis` must be an axis of `{name}`, whose shape is {values.shape}; got {time_axis!r}.")
+        values = namespace(values).moveaxis(values, time_axis, -1)
+    return _nonempty(Data(values, values.shape[:-1], time_axis=time_axis), name)
+
+
+def read_system(y: Any, *, name: str = "y", calendar: bool = False) -> Data:
+    """Reads one multivariate series, (T, k), or many, (..., T, k)."""
+    if is_pandas(y):
+        return _read_pandas(y, name, multivariate=True, calendar=calendar)
+    if _is_ragged(y, 2):
+        return _read_ragged(y, name, 2, calendar)
+    values = as_real(y, name)
+    if values.ndim < 2 or not values.shape[-1]:
+        raise ValueError(f"`{name}` must have shape (..., T, k), with a column per variable; got {values.shape}.")
+    return _nonempty(Data(values, values.shape[:-2]), name)
+
+
+def read_next(y: Any, batch: tuple[int, ...], core: tuple[int, ...], past: "Labels | None", time_axis: int | None) -> Data:
+    """Reads the points that follow data with this batch shape, these variables and these labels."""
+    if past is not None and is_pandas(y):
+        from jts._boundary.frames import read_continuation
+
+        values, lengths, labels = read_continuation(y, past, "y")
+        return Data(values, batch, labels, lengths=lengths, source_index=y.index)
+    if is_pandas(y) or _is_ragged(y, 1 + len(core)):
+        data = read_system(y) if core else read_series(y, time_axis)
+    else:
+        y = as_real(y, "y")
+        if y.shape == batch + core and time_axis is None:
+            y, time_axis = namespace(y).expand_dims(y, len(batch)), -1
+        elif time_axis is None and y.shape[:-1] == batch and y.shape[1:] != batch:
+            time_axis = -1
+        data = read_system(y) if core else read_series(y, time_axis)
+    if data.batch != batch or data.values.shape[len(batch) + 1 :] != core:
+        wanted = ", ".join(map(str, (*batch, "T", *core)))
+        raise ValueError(f"`y` must have shape ({wanted}) to continue this fit; got {data.values.shape}.")
+    if past is not None and data.lengths is not None:
+        raise ValueError("The fit has dates, so pass unequal amounts of new data as a panel indexed by (id, time).")
+    return Data(data.values, batch, past and past.future(data.length), lengths=data.lengths)
+
+
+def may_have_gaps(y: Data, exog: Operand) -> bool:
+    """False if it is cheap to see that no series has a missing point between two observed ones."""
+    arrays = y.values, exog.tree
+    if not (is_concrete(arrays) and all(map(is_on_one_cpu, arrays))):
+        return True
+    observed = np.isfinite(np.asarray(y.values))
+    if exog.tree.size:
+        observed = observed & np.isfinite(np.asarray(exog.tree)).all(-1)
+    if observed.all():
+        return False
+    return bool(((observed[..., 1:] > observed[..., :-1]).sum(-1) + observed[..., 0] > 1).any())
+
+
+def _nonempty(data: Data, name: str) -> Data:
+    if not data.length:
+        raise ValueError(f"`{name}` is empty: it has no point in time.")
+    return data
+
+
+def _read_pandas(y: Any, name: str, *, multivariate: bool, calendar: bool) -> Data:
+    from jts._boundary.frames import read_frame
+
+    if y.empty:
+        raise ValueError(f"`{name}` is empty: it has no point in time.")
+    values, labels = read_frame(y, name, multivariate=multivariate, calendar=calendar)
+    return Data(values, values.shape[: -1 - multivariate], labels, source_index=y.index)
+
+
+def _is_ragged(y: Any, ndim: int) -> bool:
+    """A list of unequal or of pandas series can be read in only one way."""
+    if not isinstance(y, list | tuple) or not y or np.ndim(y[0]) != ndim:
+        return False
+    return is_pandas(y[0]) or len({np.shape(series) for series in y}) > 1
+
+
+def _read_ragged(y: Any, name: str, ndim: int, calendar: bool) -> Data:
+    if all(map(is_pandas, y)):
+        panel = sys.modules["pandas"].concat(y, keys=range(len(y)), names=["series"])
+        return _read_pandas(panel, name, multivariate=ndim == 2, calendar=calendar)
+    series = [as_real(x, name) for x in y]
+    if any(x.ndim != ndim or x.shape[1:] != series[0].shape[1:] for x in series):
+        raise ValueError(f"The series in `{name}` may differ in length only; got shapes {sorted({x.shape for x in series})[:5]}.")
+    lengths = np.array([len(x) for x in series])
+    shape = (len(series), lengths.max(), *series[0].shape[1:])
+    if namespace(*series) is jnp:
+        blank = jnp.full(shape[1:], jnp.nan, jnp.result_type(*series))
+        values: Any = jnp.stack([jnp.concatenate([blank[len(x) :], x]) for x in series])
+    else:
+        values = np.full(shape, np.nan, np.result_type(*{x.dtype for x in series}))
+        for row, x in zip(values, series):
+            row[len(row) - len(x) :] = x
+    return Data(values, shape[:1], lengths=lengths)

@@ -1,0 +1,28 @@
+"""Random keys across the boundary: each series of a batch draws from its own stream."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+
+from jts._boundary.execute import Bound, Operand, common_batch, run
+
+
+def run_random(function: Callable, static: tuple, key: Any, *operands: Operand) -> Any:
+    """`run` for `function(*static, key, *trees)`."""
+    typed = isinstance(key, jax.Array) and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
+    if not typed and getattr(key, "dtype", None) != np.uint32:
+        raise TypeError(f"`key` must be a JAX random key, such as jax.random.key(0); got {key!r}.")
+    bits = jax.random.key_data(key) if typed else key
+    keys = Operand(bits, bits.shape[:-1])
+    batch = common_batch([keys, *operands])
+    streams = None if batch == keys.batch else np.arange(math.prod(batch), dtype=np.uint32).reshape(batch)
+    implementation = jax.random.key_impl(key) if typed else None
+    return run(_with_key, (Bound(function, static), implementation), keys, Operand(streams, batch), *operands)
+
+
+def _with_key(function: Bound, implementation: Any, bits: jax.Array, stream: jax.Array | None, *trees: Any) -> Any:
+    key = jax.random.wrap_key_data(bits, impl=implementation)
+    return function(key if stream is None else jax.random.fold_in(key, stream), *trees)

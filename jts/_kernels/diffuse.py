@@ -1,0 +1,86 @@
+"""The exact diffuse start of a differenced model.
+
+The levels before the sample are unknown. Each of the first informative observations pins down one
+of them and leaves the likelihood. Which ones do, and with what gain, depends only on the gaps and
+on the differencing polynomial, so it is worked out once for a series and not once an evaluation.
+"""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jts._kernels.linalg import element, epsilon, with_element
+from jts._kernels.polynomials import advance
+
+
+class Pins(NamedTuple):
+    """Which observations pin the start down.
+
+    `index` (T,) is the row of `gains` that a point uses; row zero is zero. `undetermined` (T,) marks
+    points whose prediction depends on an unknown level. `unknown` holds, as rows, the directions of
+    the state that are still unknown at the end.
+    """
+
+    index: Array
+    gains: Array
+    undetermined: Array
+    unknown: Array
+
+
+def all_unknown(difference: Array, order: Array | int) -> Array:
+    """The unknown directions before the first observation. `difference` may end in zeros."""
+    size = len(difference) - 1
+    return jnp.eye(size, dtype=difference.dtype) * (jnp.arange(size) < order)
+
+
+def pin(difference: Array, unknown: Array, observed: Array, start: Array) -> Pins:
+    """Eliminates unknown directions, with pivoting, as the points from `start` on reveal them."""
+    size, length = len(unknown), len(observed)
+    gains = jnp.zeros((size + 1, size), unknown.dtype)
+    nothing = Pins(jnp.zeros(length, jnp.int32), gains, jnp.zeros(length, bool), unknown)
+    if not size:
+        return nothing
+    difference, unknown = lax.stop_gradient((difference, unknown))
+    rank = jnp.any(unknown != 0, axis=1).sum(dtype=jnp.int32)
+
+    def step(carry: tuple[Array, Array, Pins]) -> tuple[Array, Array, Pins]:
+        t, found, pins = carry
+        effects = pins.unknown[:, 0]
+        moved = advance(pins.unknown) - effects[:, None] * difference[1:]
+        pivot = jnp.argmax(jnp.abs(effects))
+        # Effects are ratios of small integers, so anything tiny is rounding error.
+        undetermined = jnp.abs(element(effects, pivot)) > epsilon(unknown) ** 0.5
+        pinned = undetermined & element(observed, t)
+        gain = jnp.where(pinned, element(moved, pivot) / element(effects, pivot), 0)
+        resolved = pinned & (jnp.arange(size) == pivot)
+        row = jnp.where(pinned, found + 1, 0)
+        pins = Pins(
+            with_element(pins.index, t, row),
+            with_element(pins.gains, row, gain),
+            with_element(pins.undetermined, t, undetermined),
+            jnp.where(resolved[:, None], 0, moved - effects[:, None] * gain),
+        )
+        return t + 1, found + pinned, pins
+
+    carry = start, jnp.int32(0), nothing._replace(unknown=unknown)
+    return lax.while_loop(lambda c: (c[0] < length) & (c[1] < rank), step, carry)[2]
+
+
+def differences(difference: Array, rows: Array, regular: Array, pins: Pins) -> Array:
+    """`difference(B)` applied to each row (m, T), with a gap bridged by its own prediction.
+
+    The result is zero except at `regular` points, and free of the unknown starting levels.
+    """
+    if len(difference) == 1:
+        return jnp.where(regular, rows, 0)
+
+    def step(state: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
+        values, is_regular, index = inputs
+        errors = values - state[:, 0]
+        taken = jnp.where(is_regular, values, state[:, 0])
+        state = advance(state) - taken[:, None] * difference[1:]
+        return state + errors[:, None] * element(pins.gains, index), jnp.where(is_regular, errors, 0)
+
+    state = jnp.zeros((len(rows), len(difference) - 1), rows.dtype)
+    return lax.scan(step, state, (rows.T, regular, pins.index))[1].T

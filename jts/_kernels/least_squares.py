@@ -1,0 +1,45 @@
+"""Least squares from the triangular factor of the data, without normal equations."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.scipy.linalg import solve_triangular
+
+from jts._kernels.linalg import epsilon
+
+
+class Factor(NamedTuple):
+    """Upper triangular `r` with r'r = rows rows', and which rows add to those before them."""
+
+    r: Array
+    independent: Array
+
+
+def factorize(rows: Array, unused: Array | None = None, noise: Array | float = 0.0) -> Factor:
+    """Factorises (m, T) variables. Zero columns are points left out.
+
+    Args:
+        rows: One variable a row.
+        unused: Rows to replace by a unit vector orthogonal to all others, which keeps shapes static.
+        noise: For each row, the norm of the rounding error that it already carries.
+    """
+    size, length = rows.shape
+    if unused is not None:
+        rows = jnp.concatenate([jnp.where(unused[:, None], 0, rows), jnp.diag(unused.astype(rows.dtype))], 1)
+    elif length < size:
+        rows = jnp.pad(rows, [(0, 0), (0, size - length)])
+    r = jnp.linalg.qr(rows.T, mode="r")
+    known = lax.stop_gradient(r)
+    floor = noise + 32 * epsilon(r) * jnp.sqrt((known**2).sum(0))
+    return Factor(r * jnp.where(jnp.diagonal(known) < 0, -1, 1)[:, None], jnp.abs(jnp.diagonal(known)) > floor)
+
+
+def coefficients(r: Array, regressors: int) -> Array:
+    """The regression of the last rows on the first `regressors`: (regressors, targets)."""
+    return solve_triangular(r[:regressors, :regressors], r[:regressors, regressors:])
+
+
+def inverse(r: Array) -> Array:
+    """The inverse of an upper triangular matrix."""
+    return solve_triangular(r, jnp.eye(len(r), dtype=r.dtype))

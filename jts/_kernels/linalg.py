@@ -1,0 +1,119 @@
+"""Small linear algebra as plain loops, which compile whole and survive singular input."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+_MOST_PAIRS_IN_A_LOOP = 200  # Beyond this, the library's matrix product is faster.
+_LANES = 8
+
+
+def epsilon(x: Array) -> float:
+    """The rounding unit of the dtype of `x`."""
+    return float(jnp.finfo(x.dtype).eps)
+
+
+def safe_sqrt(x: Array) -> Array:
+    """The square root, with value and derivative zero where `x` is not positive."""
+    return jnp.where(x <= 0, 0, jnp.sqrt(jnp.where(x <= 0, 1, x)))
+
+
+def safe_divide(numerator: Array, denominator: Array, valid: Array) -> Array:
+    """The ratio where `valid`; elsewhere NaN, with derivative zero."""
+    return jnp.where(valid, numerator / jnp.where(valid, denominator, 1), jnp.nan)
+
+
+def element(x: Array, index: Array | int, axis: int = 0) -> Array:
+    """`x[index]` for an index that is known not to be negative."""
+    return lax.dynamic_index_in_dim(x, index, axis, False, allow_negative_indices=False)
+
+
+def with_element(x: Array, index: Array | int, value: Array) -> Array:
+    """`x.at[index].set(value)` for an index that is known not to be negative."""
+    return lax.dynamic_update_index_in_dim(x, value, index, 0, allow_negative_indices=False)
+
+
+def combine(weights: Array, rows: Array) -> Array:
+    """`weights @ rows` for a few long rows: (..., m), (m, T) -> (..., T)."""
+    if len(rows) > 12:
+        return weights @ rows
+    total = jnp.zeros(weights.shape[:-1] + rows.shape[1:], rows.dtype)
+    return sum((weights[..., i, None] * row for i, row in enumerate(rows)), total)
+
+
+def inner_products(left: Array, right: Array) -> Array:
+    """`left @ right.T` for a few long rows: (a, T), (b, T) -> (a, b)."""
+    if len(left) * len(right) > _MOST_PAIRS_IN_A_LOOP:
+        return left @ right.T
+    # Several partial sums let the loop vectorise without a library call.
+    blocks, rest = divmod(left.shape[1], _LANES)
+    tail = (left[:, None, -rest:] * right[:, -rest:]).sum(-1) if rest else 0
+
+    def add_block(index: Array, total: Array) -> Array:
+        a, b = (
+            lax.dynamic_slice_in_dim(x, index * _LANES, _LANES, 1, allow_negative_indices=False)
+            for x in (left, right)
+        )
+        return total + a[:, None] * b
+
+    total = jnp.zeros((len(left), len(right), _LANES), left.dtype)
+    return (lax.fori_loop(0, blocks, add_block, total) if blocks else total).sum(-1) + tail
+
+
+def solve_definite(matrix: Array, right: Array) -> tuple[Array, Array]:
+    """Solves a symmetric system by Gauss-Jordan elimination: (n, n), (n, m) -> (n, m).
+
+    Unknowns whose pivot is not clearly positive are set to zero. The second result marks the others.
+    """
+    size = len(matrix)
+    index = jnp.arange(size)
+    diagonal = jax.vmap(element)(matrix, index)
+
+    def eliminate(system: Array, i: Array) -> tuple[Array, Array]:
+        row = element(system, i)
+        pivot = element(row, i)
+        usable = pivot > size * epsilon(matrix) * jnp.abs(element(diagonal, i))
+        row = jnp.where(usable, row / jnp.where(usable, pivot, 1), 0)
+        reduced = system - element(system, i, 1)[:, None] * row
+        return jnp.where((index == i)[:, None], row, reduced), usable
+
+    if not size:
+        return right, jnp.zeros(0, bool)
+    system, usable = lax.scan(eliminate, jnp.concatenate([matrix, right], 1), index)
+    return system[:, size:], usable
+
+
+def semidefinite_cholesky(matrix: Array, floor: Array) -> Array:
+    """The lower factor, with a zero column for each variable whose pivot is at most its `floor`."""
+    index = jnp.arange(len(matrix))
+
+    def eliminate(rest: Array, i: Array) -> tuple[Array, Array]:
+        column = element(rest, i)
+        dependent = element(column, i) <= element(floor, i)
+        scale = lax.rsqrt(jnp.where(dependent, 1, element(column, i)))
+        column = jnp.where(dependent | (index < i), 0, column * scale)
+        return rest - column[:, None] * column, column
+
+    return lax.scan(eliminate, matrix, index)[1].T
+
+
+def orthogonalize(rows: Array, floor: Array) -> tuple[Array, Array]:
+    """Modified Gram-Schmidt on (m, T) rows.
+
+    Returns a unit lower triangular W such that the rows of `W @ rows` are orthogonal, and their
+    norms. A row whose remainder is no longer than its `floor` has norm zero and is not projected on.
+    """
+    index = jnp.arange(len(rows))
+
+    def project_out(carry: tuple[Array, Array], i: Array) -> tuple[tuple[Array, Array], Array]:
+        rows, transform = carry
+        row = element(rows, i)
+        products = inner_products(rows, row[None])[:, 0]
+        square = element(products, i)
+        usable = square > element(floor, i) ** 2
+        share = jnp.where(usable & (index > i), products / jnp.where(usable, square, 1), 0)[:, None]
+        carry = rows - share * row, transform - share * element(transform, i)
+        return carry, safe_sqrt(jnp.where(usable, square, 0))
+
+    (_, transform), norms = lax.scan(project_out, (rows, jnp.eye(len(rows), dtype=rows.dtype)), index)
+    return transform, norms

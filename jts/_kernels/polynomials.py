@@ -1,0 +1,148 @@
+"""Lag polynomials, stored as coefficients from the constant term up."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jts._kernels.linalg import element
+
+_LONGEST_UNROLLED = 4
+
+
+def pad(x: Array, before: int, after: int) -> Array:
+    """Adds zeros at the ends of the last axis; a negative count removes entries instead."""
+    widths = [(0, 0, 0)] * (x.ndim - 1) + [(before, after, 0)]
+    return lax.pad(x, jnp.zeros((), x.dtype), widths)
+
+
+def resize(x: Array, length: int) -> Array:
+    """Truncates the last axis, or extends it with zeros."""
+    return pad(x, 0, length - x.shape[-1])
+
+
+def advance(x: Array) -> Array:
+    """Moves every entry one place toward the front."""
+    return pad(x, -1, 1)
+
+
+def monic(coefficients: Array, period: int = 1) -> Array:
+    """1 + c[0] z^period + c[1] z^(2 period) + ..."""
+    dense = jnp.concatenate([jnp.ones(1, coefficients.dtype), coefficients])
+    return lax.pad(dense, jnp.zeros((), dense.dtype), [(0, 0, period - 1)])
+
+
+def multiply(short: Array, long: Array) -> Array:
+    """The product of one polynomial with each polynomial along the last axis of `long`."""
+    long = pad(long, 0, len(short) - 1)
+    if len(short) <= _LONGEST_UNROLLED:
+        return sum((c * pad(long, i, -i) for i, c in enumerate(short[1:], 1)), short[0] * long)
+
+    def horner(total: Array, coefficient: Array) -> tuple[Array, None]:
+        return pad(total, 1, -1) + coefficient * long, None
+
+    return lax.scan(horner, jnp.zeros_like(long), short, reverse=True)[0]
+
+
+def subtract_lags(x: Array, coefficients: Array, period: int = 1) -> Array:
+    """x[t] - c[0] x[t - period] - c[1] x[t - 2 period] - ..., from rest."""
+    lags = (min(period * (i + 1), len(x)) for i in range(len(coefficients)))
+    return sum((-c * pad(x, lag, -lag) for c, lag in zip(coefficients, lags)), x)
+
+
+def divide(numerator: Array, denominator: Array) -> Array:
+    """The first `len(numerator)` terms of the power series of a ratio with a monic denominator."""
+    feedback = resize(denominator[1:], max(len(denominator) - 1, 1))
+
+    def step(pending: Array, x: Array) -> tuple[Array, Array]:
+        term = x - pending[0]
+        return advance(pending) + feedback * term, term
+
+    return lax.scan(step, jnp.zeros_like(feedback), numerator)[1]
+
+
+def from_partials(partials: Array) -> Array:
+    """Maps partial autocorrelations to AR coefficients (Durbin-Levinson)."""
+    if len(partials) < 2:
+        return partials
+
+    def step_up(pair: tuple[Array, Array], partial: Array) -> tuple[tuple[Array, Array], None]:
+        forward, backward = pair[0], pad(pair[1], 1, -1)
+        return (forward - partial * backward, backward - partial * forward), None
+
+    one = resize(jnp.ones(1, partials.dtype), len(partials) + 1)
+    unroll = len(partials) <= _LONGEST_UNROLLED
+    return -lax.scan(step_up, (one, one), partials, unroll=unroll)[0][0][1:]
+
+
+def to_partials(coefficients: Array) -> Array:
+    """Inverts `from_partials`. The AR model is stationary if and only if all lie in (-1, 1)."""
+    if len(coefficients) < 2:
+        return coefficients
+
+    def step(polynomial: Array, degree: Array) -> tuple[Array, Array]:
+        polynomial, reflection = _step_down(polynomial, degree)
+        return polynomial, -reflection
+
+    degrees = jnp.arange(1, len(coefficients) + 1)
+    return lax.scan(step, monic(-coefficients), degrees, reverse=True)[1]
+
+
+def is_stationary(coefficients: Array) -> Array:
+    """Whether all roots of 1 - c[0] z - c[1] z^2 - ... lie outside the unit circle."""
+    return jnp.all(jnp.abs(to_partials(coefficients)) < 1)
+
+
+def companion(coefficients: Array) -> Array:
+    """The transition matrix of the autoregression with (p, k, k) coefficients."""
+    p, k, _ = coefficients.shape
+    top = coefficients.transpose(1, 0, 2).reshape(k, p * k)
+    return jnp.concatenate([top, jnp.eye(p * k, dtype=top.dtype)])[: p * k]
+
+
+def companion_eigenvalues(coefficients: Array) -> Array:
+    """The inverse roots of det(I - c[0] z - c[1] z^2 - ...), largest first; NaN for NaN input."""
+    finite = jnp.isfinite(coefficients).all()
+    values = jnp.linalg.eigvals(companion(jnp.where(finite, coefficients, 0)))
+    return jnp.where(finite, values[jnp.argsort(-jnp.abs(values))], jnp.nan)
+
+
+def autocovariance_numerator(ar: Array, ma: Array) -> Array:
+    """The polynomial c with c(z) / ar(z) = gamma(0) / 2 + gamma(1) z + gamma(2) z^2 + ...
+
+    Here gamma is the autocovariance of ar(B) y = ma(B) e with unit shocks, and c has the length of
+    the longer polynomial. It solves ar(z) c(1/z) + ar(1/z) c(z) = ma(z) ma(1/z) by lowering the degree
+    of `ar` one step at a time (Tunnicliffe Wilson 1979), in O(degree^2) time and O(degree) memory.
+    NaN if `ar` is not stationary.
+    """
+    length = max(len(ar), len(ma))
+    spectrum = resize(multiply(ma[::-1], ma)[len(ma) - 1 :], length)
+    halve_first = jnp.where(jnp.arange(length) == 0, 0.5, 1).astype(ma.dtype)
+    if len(ar) == 1:
+        return spectrum * halve_first
+
+    def down(pair: tuple[Array, Array], degree: Array) -> tuple[tuple[Array, Array], tuple]:
+        polynomial, reflection = _step_down(pair[0], degree)
+        top = element(pair[1], degree)
+        return (polynomial, pair[1] - top * _reverse(polynomial, degree)), (reflection, top)
+
+    def up(c: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, None]:
+        degree, reflection, top = inputs
+        c = jnp.where(jnp.arange(length) == degree, top, c)
+        shrink = jnp.where(jnp.abs(reflection) < 1, (1 - reflection) * (1 + reflection), jnp.nan)
+        return (c - reflection * _reverse(c, degree)) / shrink, None
+
+    degrees = jnp.arange(1, length)
+    (_, rest), steps = lax.scan(down, (resize(ar, length), spectrum), degrees, reverse=True)
+    return lax.scan(up, resize(rest[:1] / 2, length), (degrees, *steps))[0]
+
+
+def _reverse(x: Array, degree: Array) -> Array:
+    """z^degree x(1/z), for a traced degree."""
+    flipped = pad(x[::-1], 0, len(x))
+    return lax.dynamic_slice(flipped, [len(x) - 1 - degree], x.shape, allow_negative_indices=False)
+
+
+def _step_down(polynomial: Array, degree: Array) -> tuple[Array, Array]:
+    reflection = element(polynomial, degree)
+    lowered = polynomial - reflection * _reverse(polynomial, degree)
+    lowered = jnp.where(jnp.arange(len(polynomial)) < degree, lowered, 0)
+    return lowered / ((1 - reflection) * (1 + reflection)), reflection

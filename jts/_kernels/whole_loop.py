@@ -1,0 +1,87 @@
+"""Compiles loops on CPU as single functions.
+
+XLA's CPU runtime dispatches each operation of a loop body on its own, which costs many times the
+arithmetic of a filter step. An undocumented attribute makes it emit a call as one function instead.
+This file is the only user of that attribute, and no result depends on it.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+from jax import Array
+from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend import core
+from jax.interpreters import mlir
+
+Program = Callable[..., Sequence[Array]]
+
+# XLA hands matrix products, factorisations and large reductions to libraries, which a single
+# function cannot call. Only the operations named here are known to be safe.
+_INLINE = frozenset(
+    """abs add add_any and argmax argmin asinh atanh asin broadcast_in_dim ceil clamp closed_call
+    concatenate cond convert_element_type copy cos cosh custom_jvp_call div dynamic_slice
+    dynamic_update_slice eq exp expm1 floor gather ge gt integer_pow iota is_finite jit le log log1p
+    lt lt_to max min mul ne neg not or pad pow rem remat2 checkpoint reshape rev round rsqrt scan
+    select_n sign sin sinh slice split sqrt square squeeze stack stop_gradient sub tanh tile
+    transpose unstack while xor reduce_precision optimization_barrier empty platform_index one_minus_square""".split()
+)
+_REDUCTIONS = frozenset(["reduce_and", "reduce_max", "reduce_min", "reduce_or", "reduce_sum"])
+_LIBRARY_REDUCTION_SIZE = 4096
+
+
+def compile_whole(program: Program, *args: Array) -> Sequence[Array]:
+    """Evaluates `program` as one function or, failing that, each of its loops as one."""
+    traced = jax.make_jaxpr(program)(*args)
+    if _is_inline(traced.jaxpr):
+        return _as_one_function(*args, program=core.jaxpr_as_fun(traced))
+    return core.jaxpr_as_fun(_mark_loops(traced))(*args)
+
+
+def _as_one_function(*args: Array, program: Program, **unused: Any) -> Sequence[Array]:
+    # XLA aborts on an argument that the function never reads, so each is also returned.
+    outputs, _ = jax.jit(lambda *args: (program(*args), args))(*args)
+    return set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
+
+
+def _is_inline(jaxpr: Any) -> bool:
+    return all(map(_is_inline_equation, jaxpr.eqns))
+
+
+def _is_inline_equation(equation: Any) -> bool:
+    name = equation.primitive.name
+    if name in _REDUCTIONS:
+        operand = equation.invars[0].aval
+        return operand.size < _LIBRARY_REDUCTION_SIZE or operand.dtype.kind != "f"
+    if name == "scatter":  # With a single index, XLA turns it into a dynamic update.
+        return equation.invars[1].aval.ndim == 1
+    if platforms := equation.params.get("branches_platforms"):
+        on_cpu = next(i for i, names in enumerate(platforms) if names is None or "cpu" in names)
+        return _is_inline(equation.params["branches"][on_cpu].jaxpr)
+    return name in _INLINE and all(map(_is_inline, core.jaxprs_in_params(equation.params)))
+
+
+def _mark_loops(node: Any) -> Any:
+    """Rewrites a jaxpr, or a parameter that holds some, with its outermost safe loops marked."""
+    if type(node) is tuple:
+        return tuple(map(_mark_loops, node))
+    if isinstance(node, core.Jaxpr):
+        return node.replace(eqns=[_mark_equation(equation) for equation in node.eqns])
+    if isinstance(node, core.ClosedJaxpr):
+        return node.replace(jaxpr=_mark_loops(node.jaxpr))
+    return node
+
+
+def _mark_equation(equation: Any) -> Any:
+    if equation.primitive.name in ("scan", "while") and _is_inline_equation(equation):
+        program = partial(equation.primitive.bind, **equation.params)
+        types = tuple(variable.aval for variable in equation.outvars)
+        return equation.replace(primitive=_marked_p, params={"program": program, "types": types})
+    return equation.replace(params={k: _mark_loops(v) for k, v in equation.params.items()})
+
+
+_marked_p = core.Primitive("jts_whole_loop")
+_marked_p.multiple_results = True
+_marked_p.def_abstract_eval(lambda *args, program, types: types)
+mlir.register_lowering(_marked_p, mlir.lower_fun(_as_one_function, multiple_results=True))

@@ -1,0 +1,1 @@
+"""The mathematics, written for one series. Batching, dtypes and labels live in the boundary."""

@@ -1,0 +1,226 @@
+"""Maximum likelihood for one series.
+
+The search runs over x = (angles of the lag polynomials, regression coefficients in an orthogonal
+basis), with the variance profiled out. Nothing differentiates it; `conclude` turns its result into
+an estimate whose derivatives come from the implicit function theorem.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jts._kernels import gaussian
+from jts._kernels.derivatives import gate_gradient
+from jts._kernels.linalg import combine, element, epsilon, safe_sqrt, solve_definite
+from jts._kernels.per_series import per_series
+from jts._math.arima import filtering, likelihood
+from jts._math.arima.sample import (
+    Basis,
+    Sample,
+    basis_regression,
+    find_basis,
+    in_basis,
+    natural_regression,
+    prepare,
+)
+from jts._math.arima.spec import (
+    ARIMAParams,
+    Spec,
+    assemble,
+    factors_of,
+    from_angles,
+    regression_of,
+    split,
+    to_angles,
+)
+from jts._math.arima.starts import starting_angles
+from jts._math.estimate import Estimate, blank_unless, count_true, screen
+from jts._optimize.implicit import follow_minimum
+from jts._optimize.minimize import Evaluation, Minimum, Settings, minimize
+from jts._optimize.status import Status, flag, is_converged, is_usable, worst
+
+
+class Solution(NamedTuple):
+    """The end of a search. `free` marks what was estimated; `orders` are chosen differences."""
+
+    x: Array
+    basis: Array
+    free: Array
+    exact: Array
+    constant: Array
+    status: Array
+    steps: Array
+    gradient_norm: Array
+    orders: Array | None = None
+
+
+def innovations_at(spec: Spec, innovations: likelihood.Filter, x: Array, sample: Sample) -> gaussian.Innovations:
+    angles, regression = split(spec, x)
+    return innovations(spec, from_angles(angles), regression, sample)
+
+
+def loss(spec: Spec) -> gaussian.Objective:
+    """What the search minimises, as a function of x and of a sample in its basis."""
+
+    def profile(innovations: likelihood.Filter, x: Array, sample: Sample) -> Array:
+        return gaussian.profile_loss(innovations_at(spec, innovations, x, sample), sample.count)
+
+    return likelihood.objective(profile)
+
+
+def digits_lost(spec: Spec, x: Array) -> Array:
+    """The share of the dtype's digits that the variance of the AR part uses up."""
+    angles, _ = split(spec, x)
+    inflation = jnp.log(jnp.cosh(jnp.concatenate([angles.ar, angles.seasonal_ar]))).sum()
+    return 2 * inflation / -math.log(epsilon(x))
+
+
+def within_precision(spec: Spec, x: Array, evaluation: Evaluation) -> Evaluation:
+    """Refuses points so near an AR unit root that rounding error could pose as a better fit."""
+    return jnp.where(digits_lost(spec, x) > 0.75, jnp.inf, evaluation[0]), *evaluation[1:]
+
+
+def evaluate(spec: Spec, x: Array, sample: Sample) -> Evaluation:
+    innovations = partial(innovations_at, spec, likelihood.fast_innovations, sample=sample)
+    return within_precision(spec, x, gaussian.gauss_newton(innovations, x, sample.count))
+
+
+def constant_level(spec: Spec, sample: Sample) -> Array:
+    """The value of a constant series whose model has no mean or difference to hold it; else NaN."""
+    first = element(sample.levels[-1], sample.start)
+    constant = jnp.all(~sample.regular | (sample.levels[-1] == first))
+    return jnp.where(constant & (not spec.has_mean and not spec.n_lost), first, jnp.nan)
+
+
+def is_exact(spec: Spec, sample: Sample, basis: Basis) -> Array:
+    """Whether nothing is left for the ARMA part to explain."""
+    return ~basis.independent[-1] | ~jnp.isnan(constant_level(spec, sample))
+
+
+def data_status(sample: Sample, n_coefficients: Array | int) -> Array:
+    """What rules a fit out before it starts."""
+    too_short = flag(sample.count <= n_coefficients, Status.TOO_SHORT)
+    return worst(too_short, flag(~sample.finite, Status.NON_FINITE))
+
+
+def search_status(spec: Spec, settings: Settings, minimum: Minimum) -> Array:
+    angles, _ = split(spec, minimum.x)
+    ma_edge = jnp.any(jnp.abs(jnp.sin(jnp.concatenate([angles.ma, angles.seasonal_ma]))) > 0.999)
+    ar_edge = digits_lost(spec, minimum.x) > 0.45
+    finished = minimum.converged | ar_edge & (minimum.steps < settings.step_limit())
+    return worst(flag(ma_edge | ar_edge, Status.BOUNDARY), flag(~finished, Status.MAX_STEPS))
+
+
+def solution_of(
+    spec: Spec, settings: Settings, minimum: Minimum, sample: Sample, basis: Basis, free: Array
+) -> Solution:
+    """Judges the outcome of a search over the `free` coordinates."""
+    constant, exact = constant_level(spec, sample), is_exact(spec, sample, basis)
+    estimable = jnp.concatenate([jnp.full(spec.n_arma, ~exact), basis.independent[:-1]])
+    status = worst(
+        search_status(spec, settings, minimum),
+        flag(exact | jnp.any(free & ~estimable), Status.DEGENERATE),
+        data_status(sample, count_true(free)),
+    )
+    x = jnp.where(exact, 0, minimum.x)
+    gradient_norm = jnp.where(exact, 0, minimum.gradient_norm)
+    return Solution(x, basis.matrix, free & estimable, exact, constant, status, minimum.steps, gradient_norm)
+
+
+@per_series
+def search(
+    spec: Spec, settings: Settings, may_have_gaps: bool, y: Array, exog: Array, start: ARIMAParams | None
+) -> Solution:
+    """Finds the maximum, from `start` or else from several places."""
+    sample = prepare(spec, y, exog, may_have_gaps)
+    basis = find_basis(spec, sample)
+    scaled = in_basis(sample, basis.matrix)
+    n_regressors = len(sample.levels) - 1
+    if start is None:
+        angles = starting_angles(spec)[: None if settings.restarts else 1]
+        starts = jnp.pad(jnp.asarray(angles, y.dtype), [(0, 0), (0, n_regressors)])
+    else:
+        regression = basis_regression(basis.matrix, sample, regression_of(spec, start))
+        starts = jnp.nan_to_num(jnp.concatenate([*to_angles(factors_of(start), 0.995), regression]))[None]
+    minimum = minimize(
+        settings,
+        lambda x: evaluate(spec, x, scaled),
+        lambda x: loss(spec)(x, scaled),
+        sample.count.astype(y.dtype),
+        starts,
+        wanted=is_usable(data_status(sample, starts.shape[1])) & ~is_exact(spec, sample, basis),
+    )
+    return solution_of(spec, settings, minimum, sample, basis, jnp.ones(starts.shape[1], bool))
+
+
+def estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array) -> Estimate:
+    """Filters the series at x, which gives the variance, the likelihood and the last state."""
+    angles, regression = split(spec, x)
+    is_constant = ~jnp.isnan(solution.constant)
+    regression = jnp.where(is_constant | ~solution.free[spec.n_arma :], 0, natural_regression(solution.basis, regression))
+    params = assemble(spec, from_angles(angles), regression, jnp.ones((), y.dtype))
+    state, start = filtering.initial_state(spec, params, y, exog, solution.orders)
+    state = state._replace(origin=jnp.where(is_constant, solution.constant, state.origin), free=solution.free)
+    step = filtering.advance(spec, params, state, y, exog, start)
+    sigma2 = jnp.where(solution.exact, 0, gaussian.sum_of_squares(step.innovations[0]) / step.count)
+    estimate = Estimate(
+        assemble(spec, factors_of(params), regression, sigma2),
+        step.state,
+        gaussian.log_likelihood(step.innovations, step.count, sigma2),
+        step.count,
+        count_true(solution.free) + 1,
+        solution.status,
+        solution.steps,
+        solution.gradient_norm,
+    )
+    return screen(estimate, is_converged(solution.status))
+
+
+@per_series
+def conclude(spec: Spec, may_have_gaps: bool, solution: Solution, y: Array, exog: Array) -> Estimate:
+    """The estimate at a solution, as a differentiable function of the data."""
+    y, exog = gate_gradient(is_converged(solution.status), (y, exog))
+    scaled = in_basis(prepare(spec, y, exog, may_have_gaps, solution.orders), solution.basis)
+    objective = loss(spec)
+    x = follow_minimum(objective.gradient, objective.hessian, solution.x, scaled, solution.free)
+    return estimate_at(spec, solution, x, y, exog)
+
+
+def fit(
+    spec: Spec, settings: Settings, may_have_gaps: bool, y: Array, exog: Array, start: ARIMAParams | None
+) -> Estimate:
+    """Fits one series."""
+    solution = search(spec, settings, may_have_gaps, *lax.stop_gradient((y, exog, start)))
+    return conclude(spec, may_have_gaps, solution, y, exog)
+
+
+def initial_params(spec: Spec, may_have_gaps: bool, y: Array, exog: Array) -> ARIMAParams:
+    """Rough estimates, a few Gauss-Newton steps from white noise."""
+    return fit(spec, Settings(max_steps=3, restarts=False), may_have_gaps, y, exog, None).params
+
+
+@per_series
+def standard_errors(spec: Spec, may_have_gaps: bool, estimate: Estimate, y: Array, exog: Array) -> ARIMAParams:
+    """From the inverse of the observed information. Zero for what was not estimated."""
+    params, state = estimate.params, estimate.state
+    params, y, exog = gate_gradient(is_converged(estimate.status), (params, y, exog))
+    sample = prepare(spec, y, exog, may_have_gaps, state.orders)
+    # In units of the shocks, around the estimate, the information is well scaled.
+    regressors, scale = find_basis(spec, sample).matrix[:-1], jnp.sqrt(params.sigma2)
+    errors = jnp.append(-regression_of(spec, params), 1) / scale
+    x = jnp.concatenate([*factors_of(params), jnp.zeros_like(errors[:-1]), jnp.ones_like(errors[:1])])
+    free = jnp.append(state.free, True)
+    hessian = likelihood.objective(partial(likelihood.sample_log_likelihood, spec)).hessian(
+        x, in_basis(sample, jnp.concatenate([regressors, errors[None]]))
+    )
+    cov, definite = solve_definite(jnp.where(free[:, None] & free, -hessian, 0), jnp.eye(len(x), dtype=x.dtype))
+    k, back = spec.n_arma, regressors[:, :-1] * scale
+    lags = jnp.diagonal(cov)[:k] + state.pooled_variance
+    regression = (back * combine(cov[k:-1, k:-1], back)).sum(0)
+    variances = jnp.concatenate([lags, jnp.where(state.free[k:], regression, 0)])
+    factors, regression = split(spec, safe_sqrt(variances))
+    errors = assemble(spec, factors, regression, params.sigma2 * safe_sqrt(cov[-1, -1]))
+    return blank_unless(jnp.all(definite | ~free) & is_usable(estimate.status), errors)

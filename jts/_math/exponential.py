@@ -1,0 +1,150 @@
+"""Exponentially weighted moments, with pandas' conventions.
+
+Each is a weighted average that moves toward the new point by a gain g. Second moments are built
+from the steps between observations, never from their levels, so a large level costs no digits.
+"""
+
+import dataclasses
+from collections.abc import Callable
+
+import jax.numpy as jnp
+from jax import Array
+
+from jts._kernels import recurrences
+from jts._kernels.linalg import safe_divide, safe_sqrt
+from jts._kernels.per_series import per_series
+from jts._kernels.recurrences import Recur, State
+from jts._record import saved
+
+ALPHA_FROM: dict[str, Callable[[Array], Array]] = {
+    "alpha": lambda alpha: alpha,
+    "decay": lambda decay: 1 - decay,
+    "span": lambda span: 2 / (span + 1),
+    "com": lambda com: 1 / (com + 1),
+    "halflife": lambda halflife: -jnp.expm1(-0.6931471805599453 / halflife),
+}
+MEAN_STATE = ("weight", "count", "mean")
+VARIANCE_STATE = ("weight", "count", "x_last", "x_excess", "xx", "unbias")
+
+
+@saved
+@dataclasses.dataclass(frozen=True)
+class Weighting:
+    """Which keyword gave the rate, and pandas' options."""
+
+    keyword: str
+    adjust: bool
+    ignore_na: bool
+    min_periods: int
+
+
+def _gain(weighting: Weighting, rate: Array, recur: Recur, observed: Array) -> tuple[Array, Array]:
+    """The new point's share of the total weight, and whether there are enough points so far."""
+    alpha = ALPHA_FROM[weighting.keyword](rate)
+    present = observed.astype(rate.dtype)
+    decay = jnp.where(observed, 1 - alpha, 1) if weighting.ignore_na else 1 - alpha
+    kept = decay if weighting.adjust else jnp.where(observed, 0, decay)
+    before, _ = recur("weight", kept, present)
+    new = 1 if weighting.adjust else alpha
+    _, count = recur("count", 1, present)
+    return jnp.where(observed, new / (decay * before + new), 0), count >= max(weighting.min_periods, 1)
+
+
+def _mean(recur: Recur, gain: Array, x: Array, observed: Array) -> Array:
+    return recur("mean", 1 - gain, gain * jnp.where(observed, x, 0))[1]
+
+
+def _deviation(recur: Recur, name: str, gain: Array, x: Array, observed: Array) -> Array:
+    """x less the mean before it, as its step from the last point plus that point's excess."""
+    x = jnp.where(observed, x, 0)
+    last, _ = recur(f"{name}_last", jnp.where(observed, 0, 1), x)
+    step = jnp.where(observed, x - last, 0)
+    excess, _ = recur(f"{name}_excess", 1 - gain, (1 - gain) * step)
+    return step + excess
+
+
+def _comoment(recur: Recur, name: str, gain: Array, left: Array, right: Array) -> Array:
+    return recur(name, 1 - gain, (1 - gain) * gain * left * right)[1]
+
+
+def _unbias(recur: Recur, gain: Array) -> Array:
+    """One less the sum of the squared, normalised weights."""
+    return recur("unbias", (1 - gain) ** 2, 2 * gain * (1 - gain))[1]
+
+
+def zero_state(names: tuple[str, ...], like: Array) -> State:
+    return dict.fromkeys(names, jnp.zeros_like(like))
+
+
+@per_series
+def mean_from(weighting: Weighting, y: Array, rate: Array, state: State) -> tuple[State, Array]:
+    def step(recur: Recur, x: Array) -> Array:
+        observed = jnp.isfinite(x)
+        gain, enough = _gain(weighting, rate, recur, observed)
+        return jnp.where(enough, _mean(recur, gain, x, observed), jnp.nan)
+
+    return recurrences.solve(step, state, y)
+
+
+@per_series
+def mean(weighting: Weighting, y: Array, rate: Array) -> Array:
+    return mean_from(weighting, y, rate, zero_state(MEAN_STATE, rate))[1]
+
+
+@per_series
+def variance(weighting: Weighting, bias: bool, root: bool, y: Array, rate: Array) -> Array:
+    def step(recur: Recur, x: Array) -> Array:
+        observed = jnp.isfinite(x)
+        gain, enough = _gain(weighting, rate, recur, observed)
+        deviation = _deviation(recur, "x", gain, x, observed)
+        return _scaled(_comoment(recur, "xx", gain, deviation, deviation), 1 if bias else _unbias(recur, gain), enough, root)
+
+    return recurrences.solve(step, zero_state(VARIANCE_STATE, rate), y)[1]
+
+
+def _scaled(comoment: Array, unbias: Array | int, enough: Array, root: bool) -> Array:
+    valid = enough & (unbias > 0)
+    value = comoment / jnp.where(valid, unbias, 1)
+    return jnp.where(valid, safe_sqrt(value) if root else value, jnp.nan)
+
+
+@per_series
+def covariance(weighting: Weighting, bias: bool, normalize: bool, y: Array, rate: Array) -> Array:
+    """(T, k) -> (T, k, k), each entry from the times at which both of its variables are observed."""
+
+    def step(recur: Recur, row: Array) -> Array:
+        x, y = row[..., :, None], row[..., None, :]
+        observed = jnp.isfinite(x) & jnp.isfinite(y)
+        gain, enough = _gain(weighting, rate, recur, observed)
+        dx = _deviation(recur, "x", gain, x, observed)
+        xy = _comoment(recur, "xy", gain, dx, dx.mT)
+        if not normalize:
+            return _scaled(xy, 1 if bias else _unbias(recur, gain), enough, False)
+        spread = safe_sqrt(_comoment(recur, "xx", gain, dx, dx))
+        return safe_divide(xy, spread * spread.mT, enough & (spread * spread.mT > 0))
+
+    state = zero_state((*VARIANCE_STATE, "xy"), jnp.zeros((y.shape[1],) * 2, y.dtype))
+    return recurrences.solve(step, state, y)[1]
+
+
+@per_series
+def advance_stream(weighting: Weighting, y: Array, rate: Array, state: State) -> State:
+    """Takes in more points, for the mean and the variance at once."""
+
+    def step(recur: Recur, x: Array) -> None:
+        observed = jnp.isfinite(x)
+        gain, _ = _gain(weighting, rate, recur, observed)
+        deviation = _deviation(recur, "x", gain, x, observed)
+        _mean(recur, gain, x, observed)
+        _comoment(recur, "xx", gain, deviation, deviation)
+        _unbias(recur, gain)
+
+    return recurrences.solve(step, state, y)[0]
+
+
+@per_series
+def read_stream(weighting: Weighting, state: State) -> tuple[Array, Array, Array]:
+    """The mean, variance and standard deviation that a state stands for."""
+    enough = state["count"] >= max(weighting.min_periods, 1)
+    var, std = (_scaled(state["xx"], state["unbias"], enough, root) for root in (False, True))
+    return jnp.where(enough, state["mean"], jnp.nan), var, std

@@ -1,0 +1,1 @@
+"""Descriptive statistics and tests. All of them skip missing points."""

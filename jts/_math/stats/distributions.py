@@ -1,0 +1,45 @@
+"""The result of a test, and tail probabilities."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.scipy import special
+
+from jts._record import Record, axes, record
+
+
+@record
+class TestResult(Record):
+    """A test statistic, its p-value and its degrees of freedom. NaN if the data allows no test."""
+
+    __test__ = False  # Keeps pytest from collecting it.
+
+    statistic: Array = axes()
+    pvalue: Array = axes()
+    df: Array = axes()
+
+
+def gamma_tail(x: Array, mean: Array, variance: Array) -> Array:
+    """The probability above `x` of the gamma distribution with these moments."""
+    valid = (x > 0) & (mean > 0)
+    rate = jnp.where(valid, mean / variance, 1)
+    tail = special.gammaincc(jnp.where(valid, mean * rate, 1), jnp.where(valid, x, 1) * rate)
+    return jnp.where(valid, tail, jnp.where((x <= 0) & (mean > 0), 1, jnp.nan))
+
+
+def chi_square_test(statistic: Array, df: Array | int) -> TestResult:
+    freedom = jnp.asarray(df, statistic.dtype)
+    return TestResult(statistic, gamma_tail(statistic, freedom, 2 * freedom), jnp.asarray(df, jnp.int32))
+
+
+def f_test(statistic: Array, df: int, residual_df: Array) -> TestResult:
+    rest = residual_df.astype(statistic.dtype)
+    pvalue = special.betainc(rest / 2, jnp.asarray(df / 2, rest.dtype), rest / (rest + df * statistic))
+    return TestResult(statistic, pvalue, jnp.int32(df))
+
+
+def two_sided(tvalues: Any) -> Any:
+    """Two-sided normal p-values of every leaf."""
+    return jax.tree.map(lambda t: special.erfc(jnp.abs(t) * 0.5**0.5), tvalues)

@@ -1,0 +1,63 @@
+"""Moments of one series."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jts._kernels.linalg import element, safe_divide, safe_sqrt
+from jts._kernels.per_series import per_series
+from jts._math.estimate import count_true, first_true
+from jts._math.stats.distributions import TestResult, chi_square_test
+
+
+class Centered(NamedTuple):
+    """A series less its mean, zero where missing. `finite` is false if it held an infinity."""
+
+    deviations: Array
+    observed: Array
+    count: Array
+    finite: Array
+
+
+def center(y: Array) -> Centered:
+    """Measures from the first point before averaging, so that a constant becomes exactly zero."""
+    observed = jnp.isfinite(y)
+    count = count_true(observed).astype(y.dtype)
+    first = lax.stop_gradient(element(y, first_true(observed)))
+    shifted = jnp.where(observed, y - first, 0)
+    deviations = jnp.where(observed, shifted - shifted.sum() / jnp.maximum(count, 1), 0)
+    return Centered(deviations, observed, count, ~jnp.isinf(y).any())
+
+
+def standardize(y: Array, ddof: int = 0) -> tuple[Centered, Array]:
+    """The z-scores, zero where missing, and whether they exist."""
+    centered = center(y)
+    std = safe_sqrt((centered.deviations**2).sum() / jnp.maximum(centered.count - ddof, 1))
+    valid = centered.finite & (std > 0) & (centered.count > ddof)
+    return centered._replace(deviations=centered.deviations / jnp.where(valid, std, 1)), valid
+
+
+@per_series
+def zscore(ddof: int, y: Array) -> Array:
+    scores, valid = standardize(y, ddof)
+    return jnp.where(valid & scores.observed, scores.deviations, jnp.nan)
+
+
+@per_series
+def standardized_moment(order: int, less: float, y: Array) -> Array:
+    scores, valid = standardize(y)
+    return safe_divide((scores.deviations**order).sum(), scores.count, valid) - less
+
+
+@per_series
+def jarque_bera_statistic(y: Array) -> Array:
+    """n (S^2 + K^2 / 4) / 6, from the skewness S and the excess kurtosis K."""
+    scores, valid = standardize(y)
+    count = jnp.maximum(scores.count, 1)
+    skewness, kurtosis = ((scores.deviations**order).sum() / count for order in (3, 4))
+    return jnp.where(valid, count * (skewness**2 + (kurtosis - 3) ** 2 / 4) / 6, jnp.nan)
+
+
+def jarque_bera(y: Array) -> TestResult:
+    return chi_square_test(jarque_bera_statistic(y), 2)

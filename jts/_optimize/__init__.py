@@ -1,0 +1,1 @@
+"""The optax loop, statuses and implicit gradients. Nothing here knows a model."""

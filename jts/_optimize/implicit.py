@@ -1,0 +1,41 @@
+"""Derivatives of a minimum by the data, from the implicit function theorem."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jts._kernels.derivatives import sparse_jvp
+from jts._kernels.linalg import solve_definite
+
+
+def follow_minimum(
+    gradient: Callable[[Array, Any], Array],
+    hessian: Callable[[Array, Any], Array],
+    x: Array,
+    data: Any,
+    free: Array | None = None,
+) -> Array:
+    """Returns the minimiser `x`, with the derivative that keeps `gradient(x, data)` at zero.
+
+    That derivative is dx = -hessian^-1 (d gradient / d data). Coordinates that are not `free` stay
+    where they are, as do those along which the loss is flat, so the derivative is always finite.
+    """
+
+    @jax.custom_jvp
+    def minimum(x: Array, data: Any, free: Array) -> Array:
+        return x
+
+    def derivative(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
+        x, data, free = minimum(*primals), *primals[1:]
+        curvature = jnp.where(free[:, None] & free, hessian(x, data), 0)
+        inverse, _ = solve_definite(curvature, jnp.eye(x.size, dtype=x.dtype))
+        _, drift = sparse_jvp(lambda data: gradient(x, data), (data,), (tangents[1],))
+        return x, -(inverse * drift).sum(1)
+
+    if not x.size:
+        return x
+    minimum.defjvp(derivative, symbolic_zeros=True)
+    return minimum(x, data, jnp.ones(x.shape, bool) if free is None else free)

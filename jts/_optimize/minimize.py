@@ -1,0 +1,166 @@
+"""The loop that runs an optax optimiser on a negative log-likelihood."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array, lax
+
+from jts._kernels.linalg import element, epsilon
+from jts._optimize.newton import damped_newton, improves, newton_step
+
+Evaluation = tuple[Array, Array, Array]  # The loss, its gradient, and a semidefinite curvature.
+
+_PATIENCE = 12  # Steps without progress after which only rounding error is left to optimise.
+_ROUGH = 1e-2  # A remaining gain that no inference would notice.
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """The user's choices; `None` stands for the default."""
+
+    optimizer: optax.GradientTransformation | None = None
+    max_steps: int | None = None
+    tol: float | None = None
+    restarts: bool = True
+
+    def transformation(self) -> optax.GradientTransformationExtraArgs:
+        if self.optimizer is None:
+            return damped_newton()
+        return optax.with_extra_args_support(self.optimizer)
+
+    def step_limit(self) -> int:
+        if self.max_steps is None:
+            return 300 if self.optimizer is None else 3000
+        return self.max_steps
+
+    def tolerance(self, x: Array) -> float:
+        if self.tol is None:
+            return max(1e-9 if self.optimizer is None else 1e-7, 100 * epsilon(x))
+        return self.tol
+
+
+class Minimum(NamedTuple):
+    """The best point found. `remaining` estimates how much lower the loss could still go."""
+
+    x: Array
+    value: Array
+    gradient_norm: Array
+    remaining: Array
+    steps: Array
+    converged: Array
+
+
+class Search(NamedTuple):
+    """The state of one run of the optimiser."""
+
+    x: Array
+    optimizer_state: Any
+    best: Minimum
+    idle: Array
+    done: Array
+
+
+def unstarted(x: Array) -> Minimum:
+    """A result that any evaluated point beats."""
+    worst = jnp.full((), jnp.inf, x.dtype)
+    return Minimum(x, worst, worst, worst, jnp.int32(-1), jnp.bool_(False))
+
+
+def begin(settings: Settings, x: Array) -> Search:
+    """The state before the first evaluation."""
+    state = settings.transformation().init(x)
+    return Search(x, state, unstarted(x), jnp.int32(0), jnp.bool_(False))
+
+
+def advance(
+    settings: Settings,
+    search: Search,
+    evaluation: Evaluation,
+    count: Array,
+    loss: Callable[[Array], Array] | None,
+) -> Search:
+    """Takes in the evaluation at `search.x` and chooses the next point."""
+    value, gradient, curvature = evaluation
+    tolerance = settings.tolerance(search.x)
+    # The ridge is a unit prior: it keeps flat directions from promising gains that are not there.
+    remaining = -(gradient * newton_step(gradient, curvature, 1.0)).sum() / 2
+    here = Minimum(search.x, value, jnp.abs(gradient).max(), remaining, *search.best[4:])
+    better = improves(value, search.best.value) & jnp.isfinite(gradient).all()
+    best = select(better | (remaining < tolerance) & (value < search.best.value + _ROUGH), here, search.best)
+    idle = jnp.where(value < search.best.value - tolerance / 10, 0, search.idle + 1)
+    stuck = ~jnp.isfinite(best.value) | (settings.optimizer is None) & (idle >= _PATIENCE)
+    best = best._replace(
+        steps=best.steps + 1,
+        converged=(best.remaining < tolerance) | stuck & (best.remaining < _ROUGH),
+    )
+    # General-purpose optimisers expect a loss per observation, whose gradient is of order one.
+    scale = 1 if settings.optimizer is None else 1 / count
+    updates, state = settings.transformation().update(
+        scale * gradient,
+        search.optimizer_state,
+        search.x,
+        value=scale * value,
+        grad=scale * gradient,
+        curvature=scale * curvature,
+        value_fn=loss and (lambda x: scale * loss(x)),
+    )
+    done = best.converged | stuck | (best.steps >= settings.step_limit())
+    state = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), state, search.optimizer_state)
+    return Search(search.x + updates, state, best, idle, done)
+
+
+def minimize(
+    settings: Settings,
+    evaluate: Callable[[Array], Evaluation],
+    loss: Callable[[Array], Array],
+    count: Array,
+    starts: Array,
+    *,
+    wanted: Array,
+    keep_trying: Callable[[Minimum], Array] = lambda _: jnp.bool_(True),
+) -> Minimum:
+    """Runs the optimiser from each row of `starts` and returns the lowest minimum.
+
+    Args:
+        settings: The optimiser and when to stop it.
+        evaluate: Gives the loss with its gradient and curvature.
+        loss: The loss alone, for optimisers that search along a line.
+        count: The number of observations.
+        starts: Starting points, (runs, parameters).
+        wanted: If false, nothing is evaluated.
+        keep_trying: Whether, given the best minimum so far, to go on to the next start.
+    """
+
+    def run(carry: tuple[Array, Minimum]) -> tuple[Array, Minimum]:
+        index, leader = carry
+
+        def promising(search: Search) -> Array:
+            # Polishing a minimum is wasted if it is the leader again, or cannot overtake it.
+            best = search.best
+            behind = best.value - 20 * best.remaining > leader.value - _ROUGH / 10
+            return ~search.done & ~(behind & (best.remaining < _ROUGH))
+
+        def step(search: Search) -> Search:
+            return advance(settings, search, evaluate(search.x), count, loss)
+
+        found = lax.while_loop(promising, step, begin(settings, element(starts, index))).best
+        return index + 1, select(found.value < leader.value - _ROUGH / 10, found, leader)
+
+    def unfinished(carry: tuple[Array, Minimum]) -> Array:
+        index, leader = carry
+        return wanted & (index < len(starts)) & ((index == 0) | keep_trying(leader))
+
+    nothing = unstarted(starts[0])._replace(steps=jnp.int32(0))
+    if not starts.size:
+        zero = jnp.zeros_like(nothing.value)
+        return Minimum(starts[0], zero, zero, zero, nothing.steps, wanted)
+    return lax.while_loop(unfinished, run, (jnp.int32(0), nothing))[1]
+
+
+def select(condition: Array, if_true: Any, if_false: Any) -> Any:
+    """`jnp.where` on pytrees."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)

@@ -1,0 +1,87 @@
+"""The default optimiser, as an optax transformation."""
+
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from jts._kernels.linalg import epsilon, solve_definite
+
+
+class DampedNewtonState(NamedTuple):
+    """The best point so far and the quadratic model around it."""
+
+    params: Array
+    value: Array
+    gradient: Array
+    hessian: Array
+    damping: Array
+    radius: Array
+
+
+def damped_newton(max_step: float = 1.0, far: float = 1.0) -> optax.GradientTransformationExtraArgs:
+    """Levenberg-damped Newton steps on a vector, at one evaluation a step and with no line search.
+
+    While a step lowers the loss by more than `far`, the model's Hessian is the `curvature` passed to
+    `update`, such as a Gauss-Newton matrix. Nearer the optimum, BFGS updates add what that leaves out
+    (a hybrid after Fletcher and Xu 1987). After a step that raises the loss, the next update leads
+    back to the best point and takes a shorter step from there.
+
+    Args:
+        max_step: The largest change of any coordinate in one step.
+        far: The decrease that counts as large, in the units of a log-likelihood.
+
+    Returns:
+        A transformation whose `update` takes the keywords `value` and `curvature`.
+    """
+
+    def init(params: Any) -> DampedNewtonState:
+        one = jnp.ones((), params.dtype)
+        hessian = jnp.eye(params.size, dtype=params.dtype)
+        return DampedNewtonState(params, jnp.inf * one, 0 * params, hessian, one, max_step * one)
+
+    def update(
+        updates: Any, state: Any, params: Any = None, **extra: Any
+    ) -> tuple[Array, DampedNewtonState]:
+        value, curvature = extra["value"], extra["curvature"]
+        moved = params - state.params
+        length = jnp.abs(moved).max()
+        decrease = state.value - value
+        accepted = improves(value, state.value) & jnp.isfinite(updates).all()
+        secant = _bfgs(state.hessian, moved, updates - state.gradient)
+        hessian = jnp.where(accepted & (decrease > far), curvature, secant)
+        best = jax.tree.map(
+            lambda new, old: jnp.where(accepted, new, old), (params, value, updates), state[:3]
+        )
+        damping = jnp.where(accepted, state.damping / 3, jnp.maximum(4 * state.damping, 0.1))
+        radius = jnp.where(accepted, jnp.minimum(2 * state.radius, max_step), length / 2)
+        step = newton_step(best[2], hessian, damping)
+        step *= radius / jnp.maximum(jnp.abs(step).max(), radius)
+        return best[0] - params + step, DampedNewtonState(*best, hessian, damping, radius)
+
+    return optax.GradientTransformationExtraArgs(init, update)
+
+
+def improves(value: Array, best: Array) -> Array:
+    """Whether `value` is finite and, up to rounding, no worse than `best`."""
+    return jnp.isfinite(value) & (value <= best + 8 * epsilon(value) * jnp.abs(value))
+
+
+def newton_step(gradient: Array, hessian: Array, damping: Array | float) -> Array:
+    """The minimum of a quadratic model with a ridge."""
+    damped = hessian + damping * jnp.eye(len(hessian), dtype=hessian.dtype)
+    return -solve_definite(damped, gradient[:, None])[0][:, 0]
+
+
+def _bfgs(hessian: Array, moved: Array, change: Array) -> Array:
+    """The BFGS update with Powell's damping, skipped where rounding or NaN would spoil it."""
+    expected = (hessian * moved).sum(1)
+    modelled, observed = (moved * expected).sum(), (moved * change).sum()
+    share = jnp.where(observed < 0.2 * modelled, 0.8 * modelled / (modelled - observed), 1)
+    change = share * change + (1 - share) * expected
+    observed = (moved * change).sum()
+    updated = hessian + change[:, None] * change / observed - expected[:, None] * expected / modelled
+    sound = (modelled > epsilon(hessian) ** 2) & jnp.isfinite(updated).all()
+    return jnp.where(sound, updated, hessian)

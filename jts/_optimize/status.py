@@ -1,0 +1,46 @@
+"""How the fit of one series ended."""
+
+import enum
+
+import jax.numpy as jnp
+from jax import Array
+
+
+class Status(enum.IntEnum):
+    """How the fit of one series ended. A batch holds an integer array of these.
+
+    Attributes:
+        OK: The optimiser reached a maximum.
+        BOUNDARY: A valid maximum with a root on the unit circle.
+        MAX_STEPS: The optimiser stopped early; the estimates are the best that it found.
+        DEGENERATE: The series is constant or fitted exactly, or its regressors are collinear.
+        TOO_SHORT: There are fewer observations than parameters. Results are NaN.
+        NON_FINITE: The data holds an infinity, or the likelihood is undefined. Results are NaN.
+    """
+
+    OK = 0
+    BOUNDARY = 1
+    MAX_STEPS = 2
+    DEGENERATE = 3
+    TOO_SHORT = 4
+    NON_FINITE = 5
+
+
+def flag(condition: Array | bool, status: Status) -> Array:
+    """`status` where `condition` holds, else `OK`."""
+    return jnp.where(condition, jnp.int32(status.value), jnp.int32(Status.OK.value))
+
+
+def worst(*statuses: Array) -> Array:
+    """The gravest of several statuses."""
+    return jnp.stack(statuses).max(0)
+
+
+def is_converged(status: Array) -> Array:
+    """Whether the estimates are a maximum of the likelihood."""
+    return status <= Status.BOUNDARY.value
+
+
+def is_usable(status: Array) -> Array:
+    """Whether there are estimates at all."""
+    return status <= Status.DEGENERATE.value

@@ -1,0 +1,75 @@
+"""Names for the entries of results, and results as pandas tables."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jts._extras import require
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_VARIABLE_AXES = ("variable", "equation", "response", "shock", "other")
+_COUNTED_FROM_ONE = ("step", "relation", "season")
+
+
+def axis_names(axis: str, size: int, labels: Any) -> Sequence:
+    """What to call the entries along an axis: the user's labels if there are any."""
+    if axis in _VARIABLE_AXES or axis == "regressor":
+        given = labels and (labels.regressors if axis == "regressor" else labels.variables)
+        prefix = "x" if axis == "regressor" else "y"
+        return [f"{prefix}{i + 1}" for i in range(size)] if given is None else given[:size]
+    if axis == "order":
+        return [f"L{lag + 1}" for lag in range(size)]
+    if axis == "term":
+        return ["const", "trend"][:size]
+    first = int(axis in _COUNTED_FROM_ONE)
+    return range(first, first + size)
+
+
+def flatten_fields(record: Any, labels: Any) -> dict[str, np.ndarray]:
+    """Every entry of a record under a name such as `ar.L1`, each with the batch's shape."""
+    entries = {}
+    for field, axes in record._axes().items():
+        value = np.asarray(getattr(record, field))
+        sizes = value.shape[value.ndim - len(axes) :]
+        names = itertools.product(*(axis_names(a, n, labels) for a, n in zip(axes, sizes)))
+        for name, index in zip(names, np.ndindex(sizes)):
+            entries[".".join(map(str, (field, *name)))] = value[(..., *index)]
+    return entries
+
+
+def product_index(batch: Sequence[int], axes: Sequence[str], sizes: Sequence[int], labels: Any) -> Any:
+    """The pandas index that runs over the batch and then over `axes`."""
+    pd = require("pandas", "pandas")
+    levels = [pd.RangeIndex(size, name="series") for size in batch]
+    if labels is not None and labels.series is not None:
+        levels = [labels.series]
+    levels += [pd.Index(axis_names(a, n, labels), name="lag" if a == "order" else a) for a, n in zip(axes, sizes)]
+    if len(levels) < 2:
+        return levels[0] if levels else pd.RangeIndex(1)
+    return pd.MultiIndex.from_product([level.to_flat_index() for level in levels], names=[x.name for x in levels])
+
+
+def series_frame(columns: dict[str, Any], batch: Sequence[int], labels: Any) -> "pd.DataFrame":
+    """A table with a row for each series."""
+    flat = {name: np.reshape(value, math.prod(batch)) for name, value in columns.items()}
+    return require("pandas", "pandas").DataFrame(flat, product_index(batch, (), (), labels))
+
+
+def record_frame(record: Any, labels: Any) -> "pd.DataFrame":
+    """A row for each entry of the first field, and a column for each field with the same axes."""
+    if record._one_row_per_series:
+        return series_frame(flatten_fields(record, labels), record.batch_shape, labels)
+    pd = require("pandas", "pandas")
+    fields = record._axes()
+    axes = next(iter(fields.values()))
+    columns = {k: np.asarray(getattr(record, k)) for k, names in fields.items() if names == axes}
+    if labels is not None and axes[:1] == ("time",):
+        return pd.DataFrame({k: labels.stacked(v, axes) for k, v in columns.items()})
+    sizes = next(iter(columns.values())).shape[len(record.batch_shape) :]
+    index = product_index(record.batch_shape, axes, sizes, labels)
+    return pd.DataFrame({name: value.ravel() for name, value in columns.items()}, index)
