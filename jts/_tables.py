@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _VARIABLE_AXES = ("variable", "equation", "response", "shock", "other")
-_COUNTED_FROM_ONE = ("step", "relation", "season")
+_COUNTED_FROM_ONE = ("step", "relation", "season", "root")
 
 
 def axis_names(axis: str, size: int, labels: Any) -> Sequence:
@@ -24,8 +24,10 @@ def axis_names(axis: str, size: int, labels: Any) -> Sequence:
         return [f"{prefix}{i + 1}" for i in range(size)] if given is None else given[:size]
     if axis == "order":
         return [f"L{lag + 1}" for lag in range(size)]
-    if axis == "term":
-        return ["const", "trend"][:size]
+    if "," in axis:
+        return axis.split(",")
+    if axis == "level":  # The variables, and perhaps a term restricted to the long run.
+        return [*axis_names("variable", size, labels), "term"][:size]
     first = int(axis in _COUNTED_FROM_ONE)
     return range(first, first + size)
 
@@ -48,7 +50,7 @@ def product_index(batch: Sequence[int], axes: Sequence[str], sizes: Sequence[int
     levels = [pd.RangeIndex(size, name="series") for size in batch]
     if labels is not None and labels.series is not None:
         levels = [labels.series]
-    levels += [pd.Index(axis_names(a, n, labels), name="lag" if a == "order" else a) for a, n in zip(axes, sizes)]
+    levels += [pd.Index(axis_names(a, n, labels), name=None if "," in a else "lag" if a == "order" else a) for a, n in zip(axes, sizes)]
     if len(levels) < 2:
         return levels[0] if levels else pd.RangeIndex(1)
     return pd.MultiIndex.from_product([level.to_flat_index() for level in levels], names=[x.name for x in levels])

@@ -24,6 +24,7 @@ class ARIMAFit(Fit):
     _filtering = filtering
     _forecast_type = Forecast
     _value_axes = ("time",)
+    _criteria = ("aic", "aicc", "bic", "hqic")
 
     @property
     def aic(self) -> Array:
@@ -69,14 +70,13 @@ class ARIMAFit(Fit):
     def _n_lag_coefficients(self) -> Any:
         return np.int32(self._spec.n_arma)
 
-    @property
-    def _standardized(self) -> Operand:
-        return Operand(self._predictions.standardized, self.batch_shape, timed=True)
-
     def _standard_errors(self) -> ARIMAParams:
         y, exog = self._sample
         static = self._spec, may_have_gaps(y, exog)
         return run(fitting.standard_errors, static, self._operand, y.operand, exog, progress=True)
+
+    def _tests(self) -> dict[str, TestResult]:
+        return {"Ljung-Box": self.ljung_box(), "Jarque-Bera": self.jarque_bera()}
 
     def _criterion(self, penalty: Any) -> Array:
         likelihood = self._estimate.log_likelihood

@@ -1,8 +1,8 @@
 """What the fits of all models have in common."""
 
+import abc
 import dataclasses
 
-import warnings
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 
 from jts._api.arguments import like
+from jts._api.failures import describe_statuses, warn_of_failures
 from jts._api.forecast import Forecast
 from jts._boundary import checks
 from jts._boundary.data import Data, labelled, read_next
@@ -30,12 +31,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-class FitWarning(UserWarning):
-    """Some series of an eager fit did not converge; their `status` says why."""
-
-
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
-class Fit(Batch):
+class Fit(Batch, abc.ABC):
     """A fitted model, or a batch of them. Its methods map over the batch."""
 
     model: Any = dataclasses.field(metadata={"static": True})
@@ -47,9 +44,10 @@ class Fit(Batch):
     _filtering: ClassVar[ModuleType]
     _forecast_type: ClassVar[type[Forecast]]
     _value_axes: ClassVar[tuple[str, ...]]
+    _criteria: ClassVar[tuple[str, ...]]
 
     @classmethod
-    def _of(cls, model: Any, estimate: Estimate, y: Data, exog: Operand) -> Self:
+    def _of(cls, model: Any, estimate: Estimate, y: Data, exog: Operand, **fields: Any) -> Self:
         """Keeps private copies of the data, for what is computed on demand."""
         batch = estimate.status.shape
 
@@ -60,9 +58,8 @@ class Fit(Batch):
                 return array
             return namespace(array).broadcast_to(array, batch + array.shape[len(operand.batch) :])
 
-        fit = cls(model, estimate, kept(y.operand), kept(exog))._labelled(y.labels if len(batch) == len(y.batch) else None)
-        fit._warn_of_failures()
-        return fit
+        warn_of_failures(estimate.status, stacklevel=4)
+        return cls(model, estimate, kept(y.operand), kept(exog), **fields)._labelled(y.labels if len(batch) == len(y.batch) else None)
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
@@ -176,10 +173,9 @@ class Fit(Batch):
             Operand(lengths, lengths.shape),
             timed_results=(False, True),
         )
-        updated = dataclasses.replace(self, _estimate=estimate, _news=news)._labelled(data.labels)
         if is_concrete(estimate) and bool((estimate.status != self._estimate.status).any()):
-            updated._warn_of_failures()
-        return updated
+            warn_of_failures(estimate.status, stacklevel=3)
+        return dataclasses.replace(self, _estimate=estimate, _news=news)._labelled(data.labels)
 
     def summary(self) -> Summary:
         """Estimates, criteria and residual tests, for a terminal or a notebook."""
@@ -190,8 +186,7 @@ class Fit(Batch):
         if self.batch_shape:
             estimate = self._estimate
             statistics = {name: np.asarray(getattr(self, name)) for name in ("log_likelihood", "aic", "bic", "nobs")}
-            status = np.array([status.name for status in Status])[np.asarray(estimate.status)]
-            columns = {**self._named(estimate.params), **statistics, "status": status}
+            columns = {**self._chosen(), **self._named(estimate.params), **statistics, "status": self._status_names()}
             return series_frame(columns, self.batch_shape, self._labels)
         records = {"estimate": self.params, "stderr": self.stderr, "t": self.tvalues, "pvalue": self.pvalues}
         return require("pandas", "pandas").DataFrame({k: self._named(v._unlabelled()) for k, v in records.items()}, dtype=float)
@@ -201,7 +196,7 @@ class Fit(Batch):
         if not hasattr(status, "shape") or not hasattr(self._y, "shape"):
             return f"{name}({self.model})"
         text = f"{name}({self.model}, {self._describe_batch()} of length {self._y.shape[len(self.batch_shape)]:,}"
-        return f"{text}, {self._describe_statuses()})" if is_concrete(status) else f"{text})"
+        return f"{text}, {describe_statuses(status)})" if is_concrete(status) else f"{text})"
 
     @property
     def _spec(self) -> Any:
@@ -224,6 +219,10 @@ class Fit(Batch):
         return self._news or self._remembered("predictions", compute)
 
     @property
+    def _standardized(self) -> Operand:
+        return Operand(self._predictions.standardized, self.batch_shape, timed=True)
+
+    @property
     def _stderr(self) -> Any:
         return self._remembered("stderr", self._standard_errors)
 
@@ -232,8 +231,8 @@ class Fit(Batch):
         with np.errstate(all="ignore"):
             return jax.tree.map(lambda value, error: value / error, self._estimate.params, self._stderr)
 
-    def _standard_errors(self) -> Any:
-        raise TypeError("Each model defines its standard errors.")
+    @abc.abstractmethod
+    def _standard_errors(self) -> Any: ...
 
     def _remembered(self, name: str, compute: Callable[[], Any]) -> Any:
         """Caches concrete results only: a tracer must not outlive its transformation."""
@@ -248,6 +247,16 @@ class Fit(Batch):
         entries = flatten_fields(record, self._labels)
         return {k: v[()] for k, v in entries.items() if k.partition(".")[0] not in self.model._absent}
 
+    def _chosen(self) -> dict[str, Any]:
+        """What model selection decided for each series."""
+        return {}
+
+    def _status_names(self) -> np.ndarray:
+        return np.array([status.name for status in Status])[np.asarray(self._estimate.status)]
+
+    def _title(self) -> str:
+        return str(self.model)
+
     def _per_series(self, values: Array) -> Any:
         return labelled(values, (), self._labels)
 
@@ -257,18 +266,3 @@ class Fit(Batch):
     def _future(self, steps: int, exog: Any) -> tuple[Operand, Any]:
         steps = checks.whole_number(steps, "steps", 1)
         return future_regressors(exog, steps, self.batch_shape, self._labels, self._exog.shape[-1])
-
-    def _status_counts(self) -> dict[Status, int]:
-        status = self._estimate.status
-        counts = {member: int((status == member.value).sum()) for member in Status}
-        return {member: count for member, count in counts.items() if count}
-
-    def _describe_statuses(self, least: Status = Status.OK) -> str:
-        counts = self._status_counts()
-        return ", ".join(f"{n:,} {status.name}" for status, n in counts.items() if status >= least)
-
-    def _warn_of_failures(self) -> None:
-        status = self._estimate.status
-        if is_concrete(status) and (failed := int((~is_converged(status)).sum())):
-            message = f"{failed:,} of {self._describe_batch()} did not converge ({self._describe_statuses(Status.MAX_STEPS)}); see `fit.status`."
-            warnings.warn(message, FitWarning, stacklevel=4)

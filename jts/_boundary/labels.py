@@ -77,6 +77,12 @@ class Labels:
         rows = np.zeros(len(self.columns), int) if self.rows is None else self.rows
         return self._subset(np.arange(len(rows)) - np.searchsorted(rows, rows) >= count)
 
+    def paired(self, first: np.ndarray, second: np.ndarray) -> "Labels":
+        """The labels of a batch of pairs of these series."""
+        assert self.series is not None
+        ids = self.series.to_flat_index()
+        return dataclasses.replace(self, series=pd.MultiIndex.from_arrays([ids[first], ids[second]], names=["y", "x"]))
+
     def place(self, values: np.ndarray, length: int) -> np.ndarray:
         """Sorted rows of data on the time axis: (rows, ...) -> (T, ...) or (series, T, ...)."""
         if self.rows is None and len(values) == length:

@@ -96,27 +96,42 @@ def _step(
     return Belief(mean, cov), (prediction, variance)
 
 
-def _run(
-    scan: Callable, system: System, belief: Belief, data: Observations, start: Array
-) -> tuple[Belief, Array, Array]:
-    time = jnp.arange(len(data.values))
+class Run(NamedTuple):
+    """The last belief, and for each point its prediction with that prediction's error variance.
+
+    `predictions` use all earlier points; `row_predictions` only those of earlier periods.
+    """
+
+    belief: Belief
+    predictions: Array
+    variances: Array
+    row_predictions: Array
+
+
+def _run(scan: Callable, system: System, belief: Belief, data: Observations, start: Array) -> Run:
+    period, phases = len(system.variance), jnp.arange(len(system.variance))
     step = partial(_step, system, data.gains)
-    belief, (predictions, variances) = scan(step, belief, (time, data._replace(gains=None)), start)
-    return belief, predictions, jnp.where(time < start, 1, variances)
+
+    def row(belief: Belief, points: Observations) -> tuple[Belief, tuple]:
+        ahead = belief.mean[:period] + (0 if points.offset is None else points.offset)
+        belief, outputs = lax.scan(step, belief, (phases, points), unroll=period == 1)
+        return belief, (*outputs, ahead)
+
+    rows = jax.tree.map(lambda x: x.reshape(-1, period), data._replace(gains=None))
+    belief, outputs = scan(row, belief, rows, start)
+    return Run(belief, *(x.ravel() for x in outputs))
 
 
-def run(
-    system: System, belief: Belief, data: Observations, start: Array
-) -> tuple[Belief, Array, Array]:
-    """Filters the points from `start` on: the last belief, the predictions and their variances."""
+def run(system: System, belief: Belief, data: Observations, start: Array) -> Run:
+    """Filters the periods from `start` on; results for earlier ones are zero."""
     either = with_reference(partial(_run, scan_from), partial(_run, reversible_scan_from))
     return either(system, belief, data, start)
 
 
-def standardize(data: Observations, predictions: Array, variances: Array) -> tuple[Array, Array]:
-    """The standardised innovations and the log determinant, from the results of `run`."""
-    variances = jnp.where(data.regular, variances, 1)
-    errors = jnp.where(data.regular, data.values - predictions, 0)
+def standardize(data: Observations, result: Run) -> tuple[Array, Array]:
+    """The standardised innovations and the log determinant."""
+    variances = jnp.where(data.regular, result.variances, 1)
+    errors = jnp.where(data.regular, data.values - result.predictions, 0)
     return errors * lax.rsqrt(variances), jnp.log(variances).sum()
 
 

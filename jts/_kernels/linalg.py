@@ -4,8 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-_MOST_PAIRS_IN_A_LOOP = 200  # Beyond this, the library's matrix product is faster.
-_LANES = 8
+_MOST_PAIRS_IN_A_LOOP = 63  # Beyond this, the library's matrix product is faster.
+_LANES = 64
 
 
 def epsilon(x: Array) -> float:

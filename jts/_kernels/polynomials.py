@@ -105,6 +105,11 @@ def companion_eigenvalues(coefficients: Array) -> Array:
     return jnp.where(finite, values[jnp.argsort(-jnp.abs(values))], jnp.nan)
 
 
+def reciprocal(inverse_roots: Array) -> Array:
+    """The roots themselves; a missing one is infinite."""
+    return jnp.where(inverse_roots == 0, jnp.inf, 1 / jnp.where(inverse_roots == 0, 1, inverse_roots))
+
+
 def autocovariance_numerator(ar: Array, ma: Array) -> Array:
     """The polynomial c with c(z) / ar(z) = gamma(0) / 2 + gamma(1) z + gamma(2) z^2 + ...
 

@@ -101,3 +101,13 @@ def after_last_true(mask: Array) -> Array:
 def count_true(mask: Array) -> Array:
     """The number of true entries."""
     return mask.sum(dtype=jnp.int32)
+
+
+def is_free_of_infinities(y: Array, exog: Array) -> Array:
+    return ~(jnp.isinf(y).any() | jnp.isinf(exog).any())
+
+
+def best_index(criteria: Array) -> Array:
+    """The position of the lowest finite criterion along the first axis; -1 if none is finite."""
+    finite = jnp.isfinite(criteria)
+    return jnp.where(finite.any(0), jnp.argmin(jnp.where(finite, criteria, jnp.inf), 0), -1)

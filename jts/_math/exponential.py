@@ -38,11 +38,11 @@ class Weighting:
     min_periods: int
 
 
-def _gain(weighting: Weighting, rate: Array, recur: Recur, observed: Array) -> tuple[Array, Array]:
+def _gain(weighting: Weighting, rate: Array, recur: Recur, observed: Array, begun: Array | bool = True) -> tuple[Array, Array]:
     """The new point's share of the total weight, and whether there are enough points so far."""
     alpha = ALPHA_FROM[weighting.keyword](rate)
     present = observed.astype(rate.dtype)
-    decay = jnp.where(observed, 1 - alpha, 1) if weighting.ignore_na else 1 - alpha
+    decay = jnp.where(observed if weighting.ignore_na else begun, 1 - alpha, 1)
     kept = decay if weighting.adjust else jnp.where(observed, 0, decay)
     before, _ = recur("weight", kept, present)
     new = 1 if weighting.adjust else alpha
@@ -128,18 +128,20 @@ def covariance(weighting: Weighting, bias: bool, normalize: bool, y: Array, rate
 
 
 @per_series
-def advance_stream(weighting: Weighting, y: Array, rate: Array, state: State) -> State:
-    """Takes in more points, for the mean and the variance at once."""
+def advance_stream(weighting: Weighting, stream: tuple[Array, State], y: Array, length: Array) -> State:
+    """Takes in the last `length` points of `y`, for the mean and the variance at once."""
+    rate, state = stream
 
-    def step(recur: Recur, x: Array) -> None:
+    def step(recur: Recur, inputs: tuple[Array, Array]) -> None:
+        x, begun = inputs
         observed = jnp.isfinite(x)
-        gain, _ = _gain(weighting, rate, recur, observed)
+        gain, _ = _gain(weighting, rate, recur, observed, begun)
         deviation = _deviation(recur, "x", gain, x, observed)
         _mean(recur, gain, x, observed)
         _comoment(recur, "xx", gain, deviation, deviation)
         _unbias(recur, gain)
 
-    return recurrences.solve(step, state, y)[0]
+    return recurrences.solve(step, state, (y, jnp.arange(len(y)) >= len(y) - length))[0]
 
 
 @per_series

@@ -126,6 +126,11 @@ def unit_lower(entries: Array, size: int) -> Array:
     return jnp.concatenate([jnp.arange(2, dtype=entries.dtype), entries])[source + np.eye(size, dtype=int)]
 
 
+def below_diagonal(matrix: Array) -> Array:
+    """Inverts `unit_lower`."""
+    return matrix[np.tril_indices(len(matrix), -1)]
+
+
 @per_series
 def constrain_correlation(size: int, raw: Array) -> Array:
     lower = unit_lower(raw, size)
@@ -135,4 +140,4 @@ def constrain_correlation(size: int, raw: Array) -> Array:
 @per_series
 def unconstrain_correlation(correlation: Array) -> Array:
     lower = jnp.linalg.cholesky(correlation)
-    return (lower / jnp.diagonal(lower)[:, None])[np.tril_indices(len(lower), -1)]
+    return below_diagonal(lower / jnp.diagonal(lower)[:, None])

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from jts._kernels.linalg import element, epsilon
+from jts._kernels.linalg import element, epsilon, solve_definite
 from jts._optimize.newton import damped_newton, improves, newton_step
 
 Evaluation = tuple[Array, Array, Array]  # The loss, its gradient, and a semidefinite curvature.
@@ -48,6 +48,7 @@ class Minimum(NamedTuple):
 
     x: Array
     value: Array
+    curvature: Array
     gradient_norm: Array
     remaining: Array
     steps: Array
@@ -67,7 +68,7 @@ class Search(NamedTuple):
 def unstarted(x: Array) -> Minimum:
     """A result that any evaluated point beats."""
     worst = jnp.full((), jnp.inf, x.dtype)
-    return Minimum(x, worst, worst, worst, jnp.int32(-1), jnp.bool_(False))
+    return Minimum(x, worst, jnp.zeros(x.shape * 2, x.dtype), worst, worst, jnp.int32(-1), jnp.bool_(False))
 
 
 def begin(settings: Settings, x: Array) -> Search:
@@ -88,7 +89,7 @@ def advance(
     tolerance = settings.tolerance(search.x)
     # The ridge is a unit prior: it keeps flat directions from promising gains that are not there.
     remaining = -(gradient * newton_step(gradient, curvature, 1.0)).sum() / 2
-    here = Minimum(search.x, value, jnp.abs(gradient).max(), remaining, *search.best[4:])
+    here = Minimum(search.x, value, curvature, jnp.abs(gradient).max(), remaining, *search.best[5:])
     better = improves(value, search.best.value) & jnp.isfinite(gradient).all()
     best = select(better | (remaining < tolerance) & (value < search.best.value + _ROUGH), here, search.best)
     idle = jnp.where(value < search.best.value - tolerance / 10, 0, search.idle + 1)
@@ -116,7 +117,7 @@ def advance(
 def minimize(
     settings: Settings,
     evaluate: Callable[[Array], Evaluation],
-    loss: Callable[[Array], Array],
+    loss: Callable[[Array], Array] | None,
     count: Array,
     starts: Array,
     *,
@@ -157,8 +158,17 @@ def minimize(
     nothing = unstarted(starts[0])._replace(steps=jnp.int32(0))
     if not starts.size:
         zero = jnp.zeros_like(nothing.value)
-        return Minimum(starts[0], zero, zero, zero, nothing.steps, wanted)
+        return nothing._replace(value=zero, gradient_norm=zero, remaining=zero, converged=wanted)
     return lax.while_loop(unfinished, run, (jnp.int32(0), nothing))[1]
+
+
+def is_sharp(minimum: Minimum, leading: int) -> Array:
+    """Whether every combination of the `leading` coordinates has a standard error below 0.1.
+
+    Rival minima of an ARMA likelihood come from roots that almost cancel, which blurs some combination.
+    """
+    excess = minimum.curvature[:leading, :leading] - 100 * jnp.eye(leading, dtype=minimum.x.dtype)
+    return minimum.converged & solve_definite(excess, excess[:, :0])[1].all()
 
 
 def select(condition: Array, if_true: Any, if_false: Any) -> Any:

@@ -20,6 +20,7 @@ from jts._math.estimate import (
     count_true,
     extend,
     first_true,
+    is_free_of_infinities,
 )
 from jts._optimize.status import Status, flag, is_usable
 from jts._record import saved
@@ -86,13 +87,13 @@ def advance(spec: Spec, params: ARIMAParams, state: ARIMAState, y: Array, exog: 
     errors = jnp.where(observed, y - state.origin - regression, 0)
     data = likelihood.observations(spec, factors, errors, observed & (pins.index == 0), pins)
     system = likelihood.system(spec, factors, difference)
-    belief, predictions, variances = kalman.run(system, kalman.Belief(state.mean, state.cov), data, start)
+    run = kalman.run(system, kalman.Belief(state.mean, state.cov), data, start)
     defined = begun & ~pins.undetermined & jnp.isfinite(exog).all(1)
     return Step(
-        state._replace(**belief._asdict(), unknown=pins.unknown, time=state.time + len(y) - start),
-        jnp.where(defined, predictions + regression + state.origin, jnp.nan),
-        jnp.where(defined, variances, jnp.nan),
-        kalman.standardize(data, predictions, variances),
+        state._replace(**run.belief._asdict(), unknown=pins.unknown, time=state.time + len(y) - start),
+        jnp.where(defined, run.predictions + regression + state.origin, jnp.nan),
+        jnp.where(defined, run.variances, jnp.nan),
+        kalman.standardize(data, run),
         count_true(data.regular),
     )
 
@@ -107,7 +108,7 @@ def _predictions(estimate: Estimate, step: Step, y: Array) -> Predictions:
 @per_series
 def update(spec: Spec, estimate: Estimate, y: Array, exog: Array, length: Array) -> tuple[Estimate, Predictions]:
     """Takes in the last `length` points of `y` as those that follow the ones seen so far."""
-    finite = sample.is_free_of_infinities(y, exog)
+    finite = is_free_of_infinities(y, exog)
     estimate, y, exog = gate_gradient(finite & is_usable(estimate.status), (estimate, y, exog))
     step = advance(spec, estimate.params, estimate.state, y, exog, len(y) - length)
     added = gaussian.log_likelihood(step.innovations, step.count, estimate.params.sigma2)

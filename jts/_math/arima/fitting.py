@@ -39,7 +39,7 @@ from jts._math.arima.spec import (
 from jts._math.arima.starts import starting_angles
 from jts._math.estimate import Estimate, blank_unless, count_true, screen
 from jts._optimize.implicit import follow_minimum
-from jts._optimize.minimize import Evaluation, Minimum, Settings, minimize
+from jts._optimize.minimize import Evaluation, Minimum, Settings, is_sharp, minimize
 from jts._optimize.status import Status, flag, is_converged, is_usable, worst
 
 
@@ -152,6 +152,7 @@ def search(
         sample.count.astype(y.dtype),
         starts,
         wanted=is_usable(data_status(sample, starts.shape[1])) & ~is_exact(spec, sample, basis),
+        keep_trying=lambda leader: ~is_sharp(leader, spec.n_arma),
     )
     return solution_of(spec, settings, minimum, sample, basis, jnp.ones(starts.shape[1], bool))
 

@@ -9,7 +9,7 @@ from jts._kernels import diffuse, gaussian, kalman, polynomials, schur
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.gaussian import Innovations
 from jts._kernels.linalg import combine
-from jts._math.arima.sample import Sample, is_free_of_infinities, prepare
+from jts._math.arima.sample import Sample, prepare
 from jts._math.arima.spec import (
     ARIMAParams,
     Factors,
@@ -19,6 +19,7 @@ from jts._math.arima.spec import (
     regression_of,
     split,
 )
+from jts._math.estimate import is_free_of_infinities
 
 Filter = Callable[[Spec, Factors, Array, Sample], Innovations]
 
@@ -58,7 +59,7 @@ def _on_levels(spec: Spec, factors: Factors, regression: Array, sample: Sample) 
 def plain_innovations(spec: Spec, factors: Factors, regression: Array, sample: Sample) -> Innovations:
     """By the Kalman filter on every point: the reference, which any transformation can handle."""
     model, belief, data = _on_levels(spec, factors, regression, sample)
-    return kalman.standardize(data, *kalman.run(model, belief, data, sample.start)[1:])
+    return kalman.standardize(data, kalman.run(model, belief, data, sample.start))
 
 
 def fast_innovations(spec: Spec, factors: Factors, regression: Array, sample: Sample) -> Innovations:

@@ -8,7 +8,7 @@ from jax import Array, lax
 from jts._kernels import diffuse
 from jts._kernels.linalg import combine, element, epsilon, inner_products, orthogonalize
 from jts._math.arima.spec import Spec, difference_polynomial
-from jts._math.estimate import after_last_true, count_true, first_true
+from jts._math.estimate import after_last_true, count_true, first_true, is_free_of_infinities
 
 
 class Sample(NamedTuple):
@@ -40,10 +40,6 @@ def design(spec: Spec, exog: Array, first_time: Array) -> Array:
 def is_observed(y: Array, exog: Array) -> Array:
     """A point counts if it and all its regressors are there."""
     return jnp.isfinite(y) & jnp.isfinite(exog).all(1)
-
-
-def is_free_of_infinities(y: Array, exog: Array) -> Array:
-    return ~(jnp.isinf(y).any() | jnp.isinf(exog).any())
 
 
 def n_lost(spec: Spec, orders: Array | None) -> Array | int:

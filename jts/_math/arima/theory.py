@@ -67,8 +67,7 @@ def roots(spec: Spec, params: ARIMAParams) -> Roots:
         period = max(spec.period, 1)
         turns = jnp.exp(2j * jnp.pi * jnp.arange(period, dtype=ordinary.dtype) / period)
         inverse = _inverse_roots(seasonal)[:, None] ** (1 / period) * turns
-        inverse = jnp.concatenate([_inverse_roots(ordinary), inverse.ravel()])
-        return jnp.where(inverse == 0, jnp.inf, 1 / jnp.where(inverse == 0, 1, inverse))
+        return polynomials.reciprocal(jnp.concatenate([_inverse_roots(ordinary), inverse.ravel()]))
 
     return Roots(of_product(params.ar, params.seasonal_ar), of_product(-params.ma, -params.seasonal_ma))
 

@@ -11,7 +11,7 @@ from jts._kernels import least_squares, windows
 from jts._kernels.linalg import combine, epsilon, orthogonalize
 from jts._kernels.per_series import per_series
 from jts._kernels.polynomials import pad
-from jts._math.estimate import count_true, first_true, unless_failed
+from jts._math.estimate import count_true, first_true, is_free_of_infinities, unless_failed
 from jts._math.stats import mackinnon
 from jts._math.stats.moments import center
 from jts._optimize.status import Status, flag, worst
@@ -49,7 +49,7 @@ def _rounding(y: Array) -> Array:
     return epsilon(y) * jnp.sqrt(lax.stop_gradient(jnp.where(jnp.isfinite(y), y, 0) ** 2).sum())
 
 
-def _residuals(trend: str, y: Array, x: Array) -> tuple[Array, Array]:
+def residuals_of(trend: str, y: Array, x: Array) -> tuple[Array, Array]:
     """The residuals of y on the trend and the (T, m) regressors, NaN at gaps, and a status."""
     observed = jnp.isfinite(y) & jnp.isfinite(x).all(1)
     series = [jnp.where(observed, row, jnp.nan) for row in (*x.T, y)]
@@ -61,7 +61,7 @@ def _residuals(trend: str, y: Array, x: Array) -> tuple[Array, Array]:
     status = worst(
         flag((norms == 0).any(), Status.DEGENERATE),
         flag(count_true(observed) <= len(rows), Status.TOO_SHORT),
-        flag(jnp.isinf(y).any() | jnp.isinf(x).any(), Status.NON_FINITE),
+        flag(~is_free_of_infinities(y, x), Status.NON_FINITE),
     )
     return jnp.where(observed, combine(transform[-1], rows), jnp.nan), status
 
@@ -129,7 +129,7 @@ def _adf_statistic(trend: str, lags: int | None, most: int | None, y: Array) -> 
 @per_series
 def _engle_granger_statistic(trend: str, lags: int | None, most: int | None, y: Array, x: Array) -> tuple:
     def test(y: Array, x: Array) -> tuple:
-        residuals, status = _residuals(trend, y, x)
+        residuals, status = residuals_of(trend, y, x)
         *result, later = _dickey_fuller("n", lags, most, residuals)
         return *result, jnp.where(status > 0, status, later)
 
@@ -149,7 +149,7 @@ def engle_granger(trend: str, lags: int | None, most: int | None, y: Array, x: A
 
 def kpss_statistic(trend: str, lags: Array | int | None, y: Array) -> tuple[Array, Array, Array, Array]:
     """The statistic, the lags of the long-run variance, n, and a status."""
-    residuals, status = _residuals(trend, y, jnp.zeros((len(y), 0), y.dtype))
+    residuals, status = residuals_of(trend, y, jnp.zeros((len(y), 0), y.dtype))
     observed = ~jnp.isnan(residuals)
     residuals, count = jnp.where(observed, residuals, 0), count_true(observed)
     n = count.astype(y.dtype)

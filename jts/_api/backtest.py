@@ -1,0 +1,132 @@
+"""Evaluation of a model from rolling origins."""
+
+import warnings
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from jax import Array
+
+from jts._api.failures import FitWarning, warn_of_failures
+from jts._api.forecast import normal_quantile
+from jts._api.vector_model import VectorModel
+from jts._boundary import checks
+from jts._boundary.data import labelled, read_series, read_system
+from jts._boundary.execute import namespace
+from jts._boundary.regressors import read_regressors
+from jts._record import Record, axes, record
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@record
+class Backtest(Record):
+    """Forecasts from each origin beside what happened.
+
+    `origin` is the position of each window's first forecast point, counted from the end of the data.
+    Scores skip missing points and failed fits; `status` shows which those were.
+    """
+
+    forecast: Array = axes("window", "step")
+    std: Array = axes("window", "step")
+    actual: Array = axes("window", "step")
+    origin: Array = axes("window")
+    status: Array = axes("window")
+
+    @property
+    def errors(self) -> Array:
+        """What happened, less the forecast."""
+        return self.actual - self.forecast
+
+    @property
+    def mae(self) -> Array:
+        """The mean absolute error of each series."""
+        return self._average(abs(self._unlabelled().errors))
+
+    @property
+    def rmse(self) -> Array:
+        """The root mean squared error of each series."""
+        return self._average(self._unlabelled().errors ** 2) ** 0.5
+
+    def coverage(self, level: float = 0.95) -> Array:
+        """The share of each series' points that fell inside the interval of this `level`."""
+        arrays = self._unlabelled()
+        errors = arrays.errors
+        return self._average((abs(errors) <= normal_quantile(level) * arrays.std).astype(errors.dtype) + 0 * errors)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """A row for each forecast, with its error and, for pandas data, its time."""
+        frame, arrays = super().to_frame(), self._unlabelled()
+        frame["error"] = frame["actual"] - frame["forecast"]
+        if self._labels is not None:
+            depth = len(self.batch_shape)
+            origins = arrays.origin[(0,) * depth]
+            offsets = (origins[:, None] + np.arange(1, arrays.forecast.shape[depth + 1] + 1)).ravel()
+            stamps = self._labels.long().along(offsets).stamps
+            frame.insert(0, "time", stamps.repeat(len(frame) // len(stamps)))
+        return frame
+
+    def _average(self, values: Array) -> Array:
+        xp, depth = namespace(values), len(self.batch_shape)
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A series may have no score.
+            return labelled(xp.nanmean(values, (depth, depth + 1)), self._axes()["forecast"][2:], self._labels)
+
+
+@record
+class VectorBacktest(Backtest):
+    """A backtest of several variables, each with its own scores."""
+
+    forecast: Array = axes("window", "step", "variable")
+    std: Array = axes("window", "step", "variable")
+    actual: Array = axes("window", "step", "variable")
+
+
+def backtest(
+    model: Any,
+    y: Any,
+    exog: Any = None,
+    *,
+    horizon: int,
+    windows: int = 1,
+    step: int | None = None,
+    refit: bool = True,
+    time_axis: int | None = None,
+) -> Backtest:
+    """Forecasts `horizon` points from each of `windows` origins, using only the data before it.
+
+    The last window ends with the data. Regressors are taken as known in advance.
+
+    Args:
+        model: Any jts model.
+        y: The data, as for `model.fit`.
+        exog: Regressors over the whole of `y`.
+        horizon: The points to forecast from each origin.
+        windows: The number of origins.
+        step: The distance between origins; by default `horizon`.
+        refit: If false, fit once at the first origin and then only `update`.
+        time_axis: Where time is, for an array of several univariate series.
+    """
+    horizon, windows = checks.whole_number(horizon, "horizon", 1), checks.whole_number(windows, "windows", 1)
+    step = horizon if step is None else checks.whole_number(step, "step", 1)
+    joint = isinstance(model, VectorModel)
+    data = read_system(y, calendar=True) if joint else read_series(y, time_axis, calendar=True)
+    regressors, data = read_regressors(exog, data)
+    origins = data.length - horizon - step * np.arange(windows)[::-1]
+    if origins[0] < 1:
+        raise ValueError(f"{windows} `windows` of `horizon` {horizon}, {step} apart, leave nothing of the {data.length} points to fit.")
+    layout, depth = {} if joint else {"time_axis": -1}, len(data.batch)
+
+    def stretch(start: int, stop: int) -> tuple[Array, Array | None]:
+        values = data.values[..., start:stop, :] if joint else data.values[..., start:stop]
+        return values, None if exog is None else regressors.tree[..., start:stop, :]
+
+    rows, fit = [], None
+    with warnings.catch_warnings(action="ignore", category=FitWarning):
+        for origin in origins.tolist():
+            fit = model.fit(*stretch(0, origin), **layout) if refit or fit is None else fit.update(*stretch(origin - step, origin), **layout)
+            actual, future = stretch(origin, origin + horizon)
+            forecast, status = fit.forecast(horizon, future), fit._estimate.status
+            rows.append((forecast.mean, forecast.std, actual, 0 * status + (origin - data.length), status))
+    result = (VectorBacktest if joint else Backtest)(*(namespace(*x).stack(x, depth) for x in zip(*rows)))
+    warn_of_failures(result.status.max(-1), stacklevel=3)
+    return result._labelled(data.labels)

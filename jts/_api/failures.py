@@ -1,0 +1,34 @@
+"""Tells the user of an eager call how many series failed, and why."""
+
+import warnings
+from typing import Any
+
+from jts._boundary.execute import is_concrete
+from jts._optimize.status import Status, is_converged
+
+_CAUSES = {
+    Status.MAX_STEPS: "the optimiser stopped early",
+    Status.DEGENERATE: "constant, exactly fitted or collinear data",
+    Status.TOO_SHORT: "too few observations",
+    Status.NON_FINITE: "an infinite value or undefined likelihood",
+}
+
+
+class FitWarning(UserWarning):
+    """Some series of an eager call failed; their `status` says why."""
+
+
+def _counts(status: Any) -> dict[Status, int]:
+    counts = {member: int((status == member.value).sum()) for member in Status}
+    return {member: count for member, count in counts.items() if count}
+
+
+def describe_statuses(status: Any) -> str:
+    return ", ".join(f"{count:,} {member.name}" for member, count in _counts(status).items())
+
+
+def warn_of_failures(status: Any, stacklevel: int) -> None:
+    if is_concrete(status) and (failed := int((~is_converged(status)).sum())):
+        causes = [f"{n:,} {member.name} ({_CAUSES[member]})" for member, n in _counts(status).items() if member in _CAUSES]
+        message = f"{failed:,} of {status.size:,} series failed: {', '.join(causes)}. See `status`."
+        warnings.warn(message, FitWarning, stacklevel=stacklevel)

@@ -1,0 +1,119 @@
+"""Moving averages, linear filters and differences."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from jts._boundary import checks
+from jts._boundary.data import as_real, is_pandas, read_series
+from jts._boundary.execute import Operand, is_concrete, namespace, run
+from jts._extras import require
+from jts._math import smoothing
+
+
+def sma(y: Any, window: int, *, center: bool = False, min_periods: int | None = None, time_axis: int | None = None) -> Array:
+    """The simple moving average, at a cost that does not depend on the window.
+
+    Each result depends only on its own window, so a spike, an infinity or a gap never outlives it.
+
+    Args:
+        y: One series or many.
+        window: The number of points to average.
+        center: Put each result in the middle of its window, as pandas does, and not at its end.
+        min_periods: The fewest observed points that give a result; by default the whole window.
+        time_axis: Where time is, for an array of several series.
+
+    Example:
+        >>> jts.sma([1e17, 1, 2, 3], 2)
+        array([    nan, 5.0e+16, 1.5e+00, 2.5e+00])
+    """
+    data, window = read_series(y, time_axis), checks.whole_number(window, "window", 1)
+    static = window, bool(center), _min_periods(min_periods, window)
+    return data.like_input(run(smoothing.sma, static, data.operand, timed_results=True))
+
+
+def wma(y: Any, weights: Any, *, center: bool = False, min_periods: int | None = None, time_axis: int | None = None) -> Array:
+    """The weighted moving average. The other arguments are those of `sma`.
+
+    `weights` run from the oldest point to the newest, and are scaled to sum to one over the observed
+    points. An integer n means 1, ..., n.
+
+    Example:
+        >>> jts.wma([3, 6, 9, 12], 2)
+        array([nan,  5.,  8., 11.])
+    """
+    data = read_series(y, time_axis)
+    if np.ndim(weights) == 0:
+        weights = np.arange(1, checks.whole_number(weights, "weights", 1) + 1)
+    weights = _coefficients(weights, "weights")
+    if is_concrete(weights.tree) and not np.asarray(weights.tree).sum(-1).all():
+        raise ValueError("`weights` must not sum to zero; use `lfilter` for such a filter.")
+    static = bool(center), _min_periods(min_periods, weights.tree.shape[-1])
+    return data.like_input(run(smoothing.wma, static, data.operand, weights, timed_results=True))
+
+
+def lfilter(b: Any, a: Any, x: Any, *, time_axis: int | None = None) -> Array:
+    """`scipy.signal.lfilter`, differentiable by the coefficients and the data.
+
+        a[0] y[t] = b[0] x[t] + b[1] x[t-1] + ... - a[1] y[t-1] - ...
+
+    The filter starts from rest at the first observation. Whatever depends on a later gap is NaN.
+    """
+    data, b, a = read_series(x, time_axis, name="x"), _coefficients(b, "b"), _coefficients(a, "a")
+    if is_concrete(a.tree) and not np.asarray(a.tree)[..., 0].all():
+        raise ValueError("The first coefficient of `a` must not be zero.")
+    return data.like_input(run(smoothing.lfilter, (), b, a, data.operand, timed_results=True))
+
+
+def diff(y: Any, d: int = 1, *, lag: int = 1, time_axis: int | None = None) -> Array:
+    """(1 - B^lag)^d y, which is `d * lag` points shorter.
+
+    Example:
+        >>> jts.diff(np.array([5, 3, 200], np.uint8))
+        array([ -2., 197.])
+    """
+    data, d, lag = read_series(y, time_axis), checks.whole_number(d, "d"), checks.whole_number(lag, "lag", 1)
+    changes = run(smoothing.diff, (d, lag), data.operand, timed_results=True)[..., d * lag :]
+    return dataclasses.replace(data, labels=data.labels and data.labels.without_first(d * lag)).like_input(changes)
+
+
+def integrate(changes: Any, initial: Any, d: int = 1, *, lag: int = 1, time_axis: int | None = None) -> Array:
+    """Inverts `diff`, given each series' first `d * lag` values in the layout of `changes`.
+
+    Example:
+        >>> jts.integrate(jts.diff([1, 4, 9, 16], 2), [1, 4], 2)
+        array([ 1.,  4.,  9., 16.])
+    """
+    d, lag = checks.whole_number(d, "d", 1), checks.whole_number(lag, "lag", 1)
+    data = read_series(changes, time_axis, name="changes")
+    if data.labels is not None:
+        if not is_pandas(initial):
+            raise TypeError("With pandas `changes`, pass `initial` as the rows that `diff` removed, such as y.iloc[:1].")
+        whole = require("pandas", "pandas").concat([initial, changes])
+        data = dataclasses.replace(data, labels=read_series(whole, None, name="changes").labels)
+        initial = initial[changes.columns] if initial.ndim == changes.ndim == 2 else initial
+    elif np.shape(initial) in ((), data.batch) and d * lag == 1:
+        initial, time_axis = as_real(initial, "initial")[..., None], -1
+    first = read_series(initial, time_axis if np.ndim(initial) > 1 else None, name="initial")
+    if first.length != d * lag:
+        raise ValueError(f"`initial` must hold the first d * lag = {d * lag} values of each series; got {first.length}.")
+    room = [(0, 0)] * len(data.batch) + [(d * lag, 0)]
+    padded = data.operand._replace(tree=namespace(data.values).pad(data.values, room, constant_values=np.nan))
+    return data.like_input(run(smoothing.integrate, (d, lag), padded, Operand(first.values, first.batch), timed_results=True))
+
+
+def _min_periods(min_periods: int | None, window: int) -> int:
+    least = window if min_periods is None else checks.whole_number(min_periods, "min_periods")
+    if least > window:
+        raise ValueError(f"`min_periods` cannot exceed the window of {window}; got {least}.")
+    return least
+
+
+def _coefficients(values: Any, name: str) -> Operand:
+    array = as_real(values, name)
+    array = array if array.ndim else array[None]
+    if not array.shape[-1] or (is_concrete(array) and not np.isfinite(array).all()):
+        raise ValueError(f"`{name}` must hold at least one number, and only finite ones.")
+    return Operand(array, array.shape[:-1])

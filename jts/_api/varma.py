@@ -1,0 +1,157 @@
+"""Vector autoregressions, with or without moving averages."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from jts._api import arguments
+from jts._api.failures import warn_of_failures
+from jts._api.vector_fit import VARFit
+from jts._api.vector_model import VectorModel, read_sample
+from jts._boundary import checks
+from jts._boundary.data import Data, read_system
+from jts._boundary.execute import Operand, run
+from jts._math.multivariate import exact, filtering, regression, varma
+from jts._math.multivariate.form import Terms
+from jts._math.multivariate.varma import VARParams
+from jts._record import saved
+
+MAX_EXACT_PARAMS = 1000
+_TRENDS = ("n", "c", "ct")
+
+
+@saved
+@dataclasses.dataclass(frozen=True)
+class VARMA(VectorModel):
+    """A vector ARMA model for data of shape (..., T, k). See `VARParams` for the equation.
+
+    With both p and q positive, different coefficients can describe one process: compare likelihoods,
+    forecasts and responses instead.
+
+    Args:
+        p: The autoregressive order.
+        q: The moving-average order.
+        trend: "n" for none, "c" for an intercept or "ct" to add a linear trend.
+    """
+
+    p: int = 1
+    q: int = 0
+    trend: str = "c"
+
+    _params_type = VARParams
+    _parametrization = varma
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "p", checks.whole_number(self.p, "p"))
+        object.__setattr__(self, "q", checks.whole_number(self.q, "q"))
+        checks.one_of(self.trend, "trend", _TRENDS)
+
+    def __str__(self) -> str:
+        return f"VARMA({self.p},{self.q})" if self.q else f"VAR({self.p})"
+
+    def fit(
+        self,
+        y: Any,
+        exog: Any = None,
+        *,
+        method: str | None = None,
+        optimizer: Any = None,
+        start: VARParams | None = None,
+        max_steps: int | None = None,
+        tol: float | None = None,
+    ) -> VARFit:
+        """Fits each system of `y`. The result is differentiable by `y` and `exog`.
+
+        Args:
+            y: (T, k) or (..., T, k); NaN is missing.
+            exog: Regressors, (T, m) or (..., T, m).
+            method: "ols", the default when q is 0, conditions on the lagged rows and leaves out those
+                that a gap touches. "exact" maximises the full likelihood of a stationary model.
+            optimizer: As in `ARIMA.fit`, for the exact method; so are `start`, `max_steps` and `tol`.
+        """
+        spec, settings = self._spec_for(method), arguments.read_settings(optimizer, max_steps, tol)
+        data, regressors = self._read_for_fit(y, exog)
+        if spec.conditional:
+            if any(option is not None for option in (optimizer, start, max_steps, tol)):
+                raise ValueError('Least squares takes no `optimizer`, `start`, `max_steps` or `tol`; add method="exact".')
+            estimate = run(regression.fit, (spec,), data.operand, regressors)
+        else:
+            if (size := self.n_params(data.values.shape[-1], regressors.tree.shape[-1])) > MAX_EXACT_PARAMS:
+                raise ValueError(f"The exact method is limited to {MAX_EXACT_PARAMS:,} parameters, and this model has {size:,}. Fit a VAR by least squares.")
+            first = Operand(None) if start is None else self._read_params(start, data, "start")
+            estimate = run(exact.fit, (spec, settings), data.operand, regressors, first, progress=True)
+        return VARFit._of(self, estimate, data, regressors, method="ols" if spec.conditional else "exact")
+
+    def filter(self, params: VARParams, y: Any, exog: Any = None, *, method: str | None = None) -> VARFit:
+        """A fit at the given parameters, with the likelihood of `method`."""
+        spec, (given, data, regressors) = self._spec_for(method), self._read_with_params(params, y, exog)
+        estimate = run(filtering.filter_at, (spec,), given, data.operand, regressors)
+        return VARFit._of(self, estimate, data, regressors, method="ols" if spec.conditional else "exact")
+
+    def log_likelihood(self, params: VARParams, y: Any, exog: Any = None, *, method: str | None = None) -> Array:
+        """The log-likelihood that `method` maximises. The exact one is NaN for an unstable model."""
+        spec, (given, data, regressors) = self._spec_for(method), self._read_with_params(params, y, exog)
+        return data.per_series(run(filtering.log_likelihood, (spec,), given, data.operand, regressors))
+
+    def params(
+        self, *, ar: Any = None, ma: Any = None, intercept: Any = None, trend: Any = None, exog: Any = None, cov: Any = None
+    ) -> VARParams:
+        """Parameters for this model. What is left out is zero, or the identity for `cov`."""
+        sized = next((x for x in (cov, ar, ma, intercept) if x is not None), None)
+        if sized is None or not np.ndim(sized):
+            raise ValueError("Give `cov`, `ar` or `ma` as an array, so that the number of variables is known.")
+        return self._make_params(np.shape(sized)[-1], dict(ar=ar, ma=ma, intercept=intercept, trend=trend, exog=exog, cov=cov))
+
+    def init(self, y: Any, exog: Any = None) -> VARParams:
+        """Rough, admissible estimates from which to start your own optimisation or sampling."""
+        data, regressors = self._read_for_fit(y, exog)
+        return run(exact.initial_params, (self._spec_for("exact"),), data.operand, regressors)._labelled(data.labels)
+
+    @property
+    def _spec(self) -> varma.Spec:
+        return self._spec_for(None)
+
+    @property
+    def _absent(self) -> tuple[str, ...]:
+        return ("intercept", "trend")[_TRENDS.index(self.trend) :]
+
+    def _spec_for(self, method: str | None) -> varma.Spec:
+        choices = ("exact",) if self.q else ("ols", "exact")
+        method = checks.one_of(choices[0] if method is None else method, "method", choices)
+        return varma.Spec(self.p, self.q, Terms(_TRENDS.index(self.trend)), method == "ols")
+
+    def _shapes(self, k: int, n_exog: int | None) -> arguments.Shapes:
+        return {"ar": (self.p, k, k), "ma": (self.q, k, k), "intercept": (k,), "trend": (k,), "exog": (k, n_exog), "cov": (k, k)}
+
+    def _read_for_fit(self, y: Any, exog: Any) -> tuple[Data, Operand]:
+        return read_sample(y, exog, self.p + self.q, self._spec.terms.size, self)
+
+
+def VAR(p: int = 1, trend: str = "c") -> VARMA:
+    """A vector autoregression: `VARMA(p, 0, trend)`.
+
+    Example:
+        >>> y = np.random.default_rng(0).normal(size=(200, 3))
+        >>> jts.VAR(2).fit(y).irf(10, orthogonal=True).shape
+        (11, 3, 3)
+    """
+    return VARMA(p, 0, trend)
+
+
+def select_order(y: Any, max_lags: int | None = None, trend: str = "c", exog: Any = None) -> regression.OrderSelection:
+    """Chooses the order of a VAR by AIC, BIC, HQIC and FPE, on the rows that all orders can use.
+
+    `max_lags` defaults to 12 (T / 100)^(1/4), or to as many as the sample supports.
+    """
+    terms = Terms(_TRENDS.index(checks.one_of(trend, "trend", _TRENDS)))
+    if max_lags is None:
+        length, k = read_system(y, calendar=True).values.shape[-2:]
+        max_lags = max(min(round(12 * (length / 100) ** 0.25), math.floor(length / (2 * (k + 1)))), 1)
+    max_lags = checks.whole_number(max_lags, "max_lags")
+    data, regressors = read_sample(y, exog, max_lags, terms.size, f"`max_lags` = {max_lags}")
+    chosen = run(regression.select_order, (terms, max_lags), data.operand, regressors)
+    warn_of_failures(chosen.status, stacklevel=3)
+    return chosen._labelled(data.labels)

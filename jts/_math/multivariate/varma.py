@@ -1,0 +1,82 @@
+"""The parameters of VAR and VARMA models."""
+
+import dataclasses
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jts._kernels.per_series import per_series
+from jts._math.multivariate import stationarity
+from jts._math.multivariate.form import Form, Terms
+from jts._record import Record, axes, record
+
+
+@record
+class VARParams(Record):
+    """The parameters of a VAR or VARMA model.
+
+        y[t] = intercept + trend * t + exog x[t] + ar[0] y[t-1] + ... + e[t] + ma[0] e[t-1] + ...
+
+    `cov` is the covariance of e[t], and t is 1 at the first observation. `ar[l, i, j]` is the effect
+    of variable j on variable i. Terms that the model lacks are empty or zero.
+    """
+
+    _one_row_per_series = True
+
+    ar: Array = axes("order", "equation", "variable")
+    ma: Array = axes("order", "equation", "variable")
+    intercept: Array = axes("equation")
+    trend: Array = axes("equation")
+    exog: Array = axes("equation", "regressor")
+    cov: Array = axes("variable", "other")
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    p: int
+    q: int
+    terms: Terms
+    conditional: bool
+
+    def form(self, params: VARParams) -> Form:
+        trend = jnp.stack([params.intercept, params.trend], 1)[:, : self.terms.powers]
+        return Form(params.ar, params.ma, jnp.concatenate([trend, params.exog], 1), params.cov)
+
+    def params(self, form: Form) -> VARParams:
+        trend, exog = jnp.split(form.loadings, [self.terms.powers], 1)
+        return VARParams(form.ar, form.ma, *jnp.pad(trend, [(0, 0), (0, 2 - self.terms.powers)]).T, exog, form.cov)
+
+    def n_coefficients(self, k: int, n_exog: int) -> int:
+        return k * (k * (self.p + self.q) + self.terms.size + n_exog)
+
+
+def split(spec: Spec, k: int, vector: Array, n_cov: int) -> Form:
+    """Cuts a vector into the parts of a form, leaving the last `n_cov` entries as they are."""
+    ar, ma, loadings, cov = jnp.split(vector, [*np.cumsum([spec.p, spec.q]) * k * k, len(vector) - n_cov])
+    return Form(ar.reshape(spec.p, k, k), ma.reshape(spec.q, k, k), loadings.reshape(k, loadings.size // k), cov)
+
+
+def from_raw(raw: Form) -> Form:
+    root = stationarity.covariance_root(raw.cov, len(raw.loadings))
+    ar, ma = (stationarity.constrain(x, root) for x in raw[:2])
+    return Form(ar, -ma, raw.loadings, root @ root.T)
+
+
+def to_raw(form: Form) -> Form:
+    ar, ma = (stationarity.unconstrain(x, form.cov) for x in (form.ar, -form.ma))
+    return Form(ar, ma, form.loadings, stationarity.unconstrain_covariance(form.cov))
+
+
+def flatten(form: Form) -> Array:
+    return jnp.concatenate([part.ravel() for part in form])
+
+
+@per_series
+def constrain(spec: Spec, k: int, raw: Array) -> VARParams:
+    return spec.params(from_raw(split(spec, k, raw, k * (k + 1) // 2)))
+
+
+@per_series
+def unconstrain(spec: Spec, params: VARParams) -> Array:
+    return flatten(to_raw(spec.form(params)))

@@ -1,0 +1,182 @@
+"""Error-correction models by Johansen's reduced-rank regression."""
+
+import dataclasses
+from typing import NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.scipy.linalg import solve_triangular
+
+from jts._kernels import least_squares, windows
+from jts._kernels.derivatives import gate_gradient
+from jts._kernels.per_series import per_series
+from jts._math.estimate import Estimate, unless_failed
+from jts._math.multivariate import filtering, regression, stationarity, varma
+from jts._math.multivariate.form import Form, Terms, design
+from jts._optimize.status import is_converged
+from jts._record import Record, axes, record
+
+# For each case: the powers of time that are unrestricted, and whether the next is in the long run.
+CASES = {
+    "none": (0, False),
+    "restricted_constant": (0, True),
+    "constant": (1, False),
+    "restricted_trend": (1, True),
+    "trend": (2, False),
+}
+
+
+@record
+class VECMParams(Record):
+    """The parameters of a vector error-correction model.
+
+        dy[t] = alpha beta' (y[t-1], w[t-1]) + gamma[0] dy[t-1] + ...
+                + intercept + trend * t + seasonal s[t] + exog x[t] + e[t]
+
+    w is 1 or t for a restricted constant or trend, and `beta` then has a last row for it. The first
+    rows of `beta` are the identity. s holds centred dummies for all seasons but the last.
+    """
+
+    _one_row_per_series = True
+
+    alpha: Array = axes("equation", "relation")
+    beta: Array = axes("level", "relation")
+    gamma: Array = axes("order", "equation", "variable")
+    intercept: Array = axes("equation")
+    trend: Array = axes("equation")
+    seasonal: Array = axes("equation", "season")
+    exog: Array = axes("equation", "regressor")
+    cov: Array = axes("variable", "other")
+
+
+@dataclasses.dataclass(frozen=True)
+class Spec:
+    diff_lags: int
+    rank: int
+    case: str
+    seasons: int
+    conditional = True
+
+    @property
+    def free_powers(self) -> int:
+        return CASES[self.case][0]
+
+    @property
+    def restricted(self) -> int:
+        return int(CASES[self.case][1])
+
+    @property
+    def terms(self) -> Terms:
+        return Terms(self.free_powers + self.restricted, self.seasons)
+
+    def form(self, params: VECMParams) -> Form:
+        """The model as a VAR in levels."""
+        k = len(params.cov)
+        pull = params.alpha @ params.beta.T
+        first = -jnp.eye(k, dtype=pull.dtype) - pull[:, :k]
+        ar = jnp.diff(jnp.concatenate([first[None], params.gamma, jnp.zeros_like(first)[None]]), axis=0)
+        trend = jnp.stack([params.intercept, params.trend], 1)
+        if self.restricted:
+            trend += pull[:, k:] * jnp.array([[1, 0], [-1, 1]][self.free_powers], pull.dtype)
+        loadings = jnp.concatenate([trend[:, : self.terms.powers], params.seasonal, params.exog], 1)
+        return Form(ar, ar[:0], loadings, params.cov)
+
+    def n_coefficients(self, k: int, n_exog: int) -> int:
+        short_run = k * self.diff_lags + self.terms.size - self.restricted + n_exog
+        return k * short_run + self.rank * (2 * k + self.restricted - self.rank)
+
+
+class Blocks(NamedTuple):
+    """The triangular factor of (short-run regressors, lagged levels, changes), cut at the levels."""
+
+    r: Array
+    short_run: int
+    levels: Array
+    explained: Array
+    unexplained: Array
+
+
+def reduced_rank(spec: Spec, y: Array, exog: Array) -> tuple[Blocks, Array, Array]:
+    """The factor of the regression, the rows used and a status."""
+    z, k = design(spec.terms, exog, 1 - filtering.first_row(y)), y.shape[1]
+    free, restricted, others = jnp.split(z, [spec.free_powers, spec.terms.powers])
+    levels = windows.lagged(y.T, 1)
+    changes = y.T - levels
+    rows = [free, others, filtering.lagged_rows(changes.T, spec.diff_lags), levels, restricted - spec.free_powers, changes]
+    r, count, status = regression.factorize(jnp.concatenate(rows))
+    first = len(r) - 2 * k - spec.restricted
+    return Blocks(r, first, r[first:-k, first:-k], r[first:-k, -k:], r[-k:, -k:]), count, status
+
+
+def signal_to_noise(blocks: Blocks) -> Array:
+    """A matrix whose squared singular values are l / (1 - l), for squared canonical correlations l."""
+    return solve_triangular(blocks.unexplained, blocks.explained.T, trans=1).T
+
+
+def _params(spec: Spec, alpha: Array, beta: Array, short_run: Array, cov: Array) -> VECMParams:
+    loadings, gamma = regression.unstack(short_run, spec.diff_lags)
+    trend, seasonal, exog = jnp.split(loadings, [spec.free_powers, spec.terms.size - spec.restricted], 1)
+    return VECMParams(alpha, beta, gamma, *jnp.pad(trend, [(0, 0), (0, 2 - spec.free_powers)]).T, seasonal, exog, cov)
+
+
+def _given_beta(blocks: Blocks, beta: Array) -> Array:
+    """The factor of (short-run regressors, equilibrium errors, changes)."""
+    k, first = len(blocks.unexplained), blocks.short_run
+    columns = [blocks.r[:, :first], blocks.r[:, first:-k] @ beta, blocks.r[:, -k:]]
+    return least_squares.factorize(jnp.concatenate(columns, 1).T).r
+
+
+def solve(spec: Spec, y: Array, exog: Array) -> tuple[VECMParams, Array, Array]:
+    """The estimates, the rows used and a status."""
+    blocks, count, status = reduced_rank(spec, y, exog)
+    directions = jnp.linalg.svd(signal_to_noise(blocks), full_matrices=False)[0][:, : spec.rank]
+    vectors = solve_triangular(blocks.levels, directions)
+    lower = jnp.linalg.solve(vectors[: spec.rank].T, vectors[spec.rank :].T).T
+    beta = jnp.concatenate([jnp.eye(spec.rank, dtype=y.dtype), lower])
+    r, size = _given_beta(blocks, beta), blocks.short_run + spec.rank
+    short_run, alpha = jnp.split(least_squares.coefficients(r, size), [blocks.short_run])
+    return _params(spec, alpha.T, beta, short_run, r[size:, size:].T @ r[size:, size:] / count), count, status
+
+
+@per_series
+def fit(spec: Spec, y: Array, exog: Array) -> Estimate:
+    return regression.conditional_estimate(spec, *unless_failed(lambda *data: solve(spec, *data), y, exog), y, exog)
+
+
+@per_series
+def standard_errors(spec: Spec, estimate: Estimate, y: Array, exog: Array) -> VECMParams:
+    """Asymptotic ones (Luetkepohl 2005, section 7.2); zero for the normalised rows of beta."""
+    params, y, exog = gate_gradient(is_converged(estimate.status), (estimate.params, y, exog))
+    k, (blocks, count, _) = y.shape[1], reduced_rank(spec, y, exog)
+    moments = regression.inverse_moments(_given_beta(blocks, params.beta)[:-k, :-k])
+    short_run, alpha = jnp.split(jnp.sqrt(moments[:, None] * jnp.diagonal(params.cov)), [blocks.short_run])
+    whitened = solve_triangular(jnp.linalg.cholesky(params.cov), params.alpha, lower=True)
+    by_row, by_relation = (regression.inverse_moments(least_squares.factorize(x.T).r) for x in (blocks.levels[:, spec.rank :], whitened))
+    beta = jnp.pad(jnp.sqrt(by_row[:, None] * by_relation), [(spec.rank, 0), (0, 0)])
+    return _params(spec, alpha.T, beta, short_run, regression.covariance_errors(params.cov, count))
+
+
+@per_series
+def as_var(spec: Spec, params: VECMParams) -> varma.VARParams:
+    return varma.Spec(spec.diff_lags + 1, 0, spec.terms, conditional=True).params(spec.form(params))
+
+
+@per_series
+def constrain(spec: Spec, k: int, raw: Array) -> VECMParams:
+    rows = k + spec.restricted - spec.rank
+    edges = [*np.cumsum([k * spec.rank, rows * spec.rank]), len(raw) - k * (k + 1) // 2]
+    alpha, lower, short_run, cov = jnp.split(raw, edges)
+    beta = jnp.concatenate([jnp.eye(spec.rank, dtype=raw.dtype), lower.reshape(rows, spec.rank)])
+    root = stationarity.covariance_root(cov, k)
+    return _params(spec, alpha.reshape(k, spec.rank), beta, short_run.reshape(short_run.size // k, k), root @ root.T)
+
+
+@per_series
+def unconstrain(spec: Spec, params: VECMParams) -> Array:
+    """Normalises beta, which leaves alpha beta' as it is."""
+    top = params.beta[: spec.rank]
+    lower = jnp.linalg.solve(top.T, params.beta[spec.rank :].T).T
+    trend = jnp.stack([params.intercept, params.trend])[: spec.free_powers]
+    parts = params.alpha @ top.T, lower, trend, params.seasonal.T, params.exog.T, params.gamma.mT
+    return jnp.concatenate([*(part.ravel() for part in parts), stationarity.unconstrain_covariance(params.cov)])

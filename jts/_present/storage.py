@@ -1,0 +1,99 @@
+"""Saves and loads fits: a zip archive of NumPy arrays and one JSON description, with no pickle."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import secrets
+import zipfile
+import zlib
+from pathlib import Path
+from typing import IO, Any
+
+import jax
+import numpy as np
+
+from jts._extras import require
+from jts._present import stored_indexes
+from jts._record import SAVED_TYPES, Batch
+
+FORMAT_VERSION = 1
+File = str | os.PathLike | IO[bytes]
+
+
+def save(file: File, fit: Any) -> None:
+    """Writes a fit, with its data and labels, to a path or a binary file.
+
+    A path is replaced atomically: a reader sees the old file or the new one, never a part.
+    """
+    if not isinstance(fit, Batch):
+        raise TypeError(f"`save` takes the file first and a jts fit second; got {type(fit).__name__} as the fit.")
+    arrays: dict[str, Any] = {}
+    content = {"value": _encode(fit._unlabelled(), arrays), "labels": _encode(fit._labels, arrays)}
+    arrays["header"] = np.frombuffer(json.dumps({"format": "jts", "version": FORMAT_VERSION, **content}).encode(), np.uint8)
+    if not isinstance(file, str | os.PathLike):
+        np.savez(file, allow_pickle=False, **arrays)
+        return
+    path = Path(file).resolve()
+    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
+    try:
+        with partial.open("xb") as stream:
+            np.savez(stream, allow_pickle=False, **arrays)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def load(file: File) -> Any:
+    """Reads what `save` wrote, as NumPy arrays or, if it had labels, as pandas data."""
+    with contextlib.ExitStack() as stack:
+        stream = stack.enter_context(Path(file).open("rb")) if isinstance(file, str | os.PathLike) else file
+        try:
+            arrays = stack.enter_context(np.lib.npyio.NpzFile(stream, allow_pickle=False))
+            header = json.loads(arrays["header"].tobytes())
+            if header["format"] == "jts" and header["version"] <= FORMAT_VERSION:
+                if header["labels"] is not None:
+                    require("pandas", "pandas")
+                    require("jts._boundary.labels", "pandas")
+                return _decode(header["value"], arrays)._labelled(_decode(header["labels"], arrays))
+        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, AttributeError, ValueError) as error:
+            raise ValueError(f"{file} is not a jts file, or is truncated or damaged ({error}).") from error
+    if header["format"] != "jts":
+        raise ValueError(f"{file} is not a jts file.")
+    raise ValueError(f"{file} has the newer format version {header['version']}, and this jts reads up to {FORMAT_VERSION}; upgrade jts.")
+
+
+def _encode(value: Any, arrays: dict[str, Any]) -> Any:
+    if isinstance(value, np.ndarray | np.generic | jax.Array):
+        array, name = np.asarray(value), str(len(arrays))
+        # Regressors shared by a batch are a broadcast view; one copy is enough.
+        arrays[name] = array[tuple(slice(None if stride else 1) for stride in array.strides)]
+        return {"array": name, "shape": array.shape}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if SAVED_TYPES.get(type(value).__name__) is type(value):
+        names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
+        return {"type": type(value).__name__, "fields": {name: _encode(getattr(value, name), arrays) for name in names}}
+    if isinstance(value, tuple | list):
+        return [_encode(item, arrays) for item in value]
+    if isinstance(value, dict):
+        return {"dict": {name: _encode(item, arrays) for name, item in value.items()}}
+    return {"pandas": _encode(stored_indexes.take_apart(value), arrays)}
+
+
+def _decode(node: Any, arrays: Any) -> Any:
+    match node:
+        case {"array": name, "shape": shape}:
+            array = arrays[name]
+            return array[()] if array.shape == tuple(shape) else np.broadcast_to(array, shape)
+        case {"type": name, "fields": fields}:
+            return SAVED_TYPES[name](**{field: _decode(item, arrays) for field, item in fields.items()})
+        case {"dict": items}:
+            return {name: _decode(item, arrays) for name, item in items.items()}
+        case {"pandas": parts}:
+            return stored_indexes.put_together(*_decode(parts, arrays))
+        case list():
+            return tuple(_decode(item, arrays) for item in node)
+    return node

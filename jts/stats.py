@@ -1,0 +1,181 @@
+"""Descriptive statistics and tests, for one series or a panel. NaN is missing throughout."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from jax import Array
+
+from jts._api.failures import warn_of_failures
+from jts._api.forecast import normal_quantile
+from jts._api.vecm import johansen
+from jts._boundary import checks
+from jts._boundary.data import Data, as_real, is_pandas, read_series, read_system
+from jts._boundary.execute import Operand, run
+from jts._boundary.pairs import over_pairs
+from jts._boundary.regressors import read_regressors
+from jts._math.multivariate.johansen import JohansenTest
+from jts._math.stats import correlation, mackinnon, moments, unit_root
+from jts._math.stats.correlation import Correlogram, VectorYuleWalker, YuleWalker
+from jts._math.stats.distributions import TestResult
+from jts._math.stats.unit_root import UnitRootTest
+
+__all__ = [
+    "Correlogram", "JohansenTest", "TestResult", "UnitRootTest", "VectorYuleWalker", "YuleWalker", "acf", "adf",
+    "autocovariance", "correlogram", "cross_correlation", "engle_granger", "engle_granger_pairs", "jarque_bera",
+    "johansen", "kpss", "kurtosis", "ljung_box", "pacf", "skewness", "yule_walker", "zscore",
+]
+
+
+def zscore(y: Any, *, ddof: int = 0, time_axis: int | None = None) -> Array:
+    """Each series less its mean, over its standard deviation with divisor n - `ddof`."""
+    data = read_series(y, time_axis)
+    return data.like_input(run(moments.zscore, (checks.whole_number(ddof, "ddof"),), data.operand, timed_results=True))
+
+
+def skewness(y: Any, *, time_axis: int | None = None) -> Array:
+    """The mean cubed z-score."""
+    data = read_series(y, time_axis)
+    return data.per_series(run(moments.standardized_moment, (3, 0.0), data.operand))
+
+
+def kurtosis(y: Any, *, excess: bool = True, time_axis: int | None = None) -> Array:
+    """The mean fourth power of the z-score, less the normal distribution's 3 if `excess`."""
+    data = read_series(y, time_axis)
+    return data.per_series(run(moments.standardized_moment, (4, 3.0 * excess), data.operand))
+
+
+def acf(y: Any, lags: int, *, time_axis: int | None = None) -> Array:
+    """Autocorrelations at lags 0 to `lags`, with sums divided by n.
+
+    Example:
+        >>> jts.stats.acf([1, 3, 2, -1, -2, 0, 2, 3], 2).round(3)
+        array([ 1.   ,  0.417, -0.5  ])
+    """
+    return _by_lag(correlation.acf, read_series(y, time_axis, calendar=True), lags)
+
+
+def pacf(y: Any, lags: int, *, time_axis: int | None = None) -> Array:
+    """Partial autocorrelations at lags 0 to `lags`, from `acf` by the Yule-Walker equations."""
+    return _by_lag(correlation.pacf, read_series(y, time_axis, calendar=True), lags)
+
+
+def correlogram(y: Any, lags: int, *, level: float = 0.95, time_axis: int | None = None) -> Correlogram:
+    """`acf` and `pacf` with their confidence bands."""
+    data, quantile = read_series(y, time_axis, calendar=True), Operand(as_real(normal_quantile(level), "level"))
+    return run(correlation.correlogram, (_lags(lags, data),), data.operand, quantile)._labelled(data.labels)
+
+
+def autocovariance(y: Any, lags: int) -> Array:
+    """(..., T, k) -> (..., lags + 1, k, k), where [h, i, j] pairs y[t + h, i] with y[t, j]."""
+    return _by_lag(correlation.autocovariance, read_system(y, calendar=True), lags, ("variable", "other"))
+
+
+def cross_correlation(y: Any, lags: int) -> Array:
+    """`autocovariance` over the variables' standard deviations."""
+    return _by_lag(correlation.cross_correlation, read_system(y, calendar=True), lags, ("variable", "other"))
+
+
+def yule_walker(y: Any, order: int, *, time_axis: int | None = None) -> YuleWalker | VectorYuleWalker:
+    """Method-of-moments estimates of an AR model, or of a VAR for (..., T, k) data.
+
+    With `time_axis`, the data is a panel of separate series.
+    """
+    joint = time_axis is None and np.ndim(y[0] if isinstance(y, list) else y) > (not isinstance(y, list))
+    data = read_system(y, calendar=True) if joint else read_series(y, time_axis, calendar=True)
+    function = correlation.vector_yule_walker if joint else correlation.yule_walker
+    return run(function, (_lags(order, data, "order"),), data.operand)._labelled(data.labels)
+
+
+def jarque_bera(y: Any, *, time_axis: int | None = None) -> TestResult:
+    """Tests normality by the skewness and the kurtosis."""
+    data = read_series(y, time_axis)
+    return run(moments.jarque_bera, (), data.operand)._labelled(data.labels)
+
+
+def ljung_box(y: Any, lags: int, *, fitted: int = 0, time_axis: int | None = None) -> TestResult:
+    """Tests that the first `lags` autocorrelations are zero, with `fitted` fewer degrees of freedom."""
+    data, fitted = read_series(y, time_axis, calendar=True), checks.whole_number(fitted, "fitted")
+    lags = _lags(checks.whole_number(lags, "lags", fitted + 1), data)
+    return run(correlation.ljung_box, (lags,), data.operand, Operand(np.int32(fitted)))._labelled(data.labels)
+
+
+def adf(y: Any, trend: str = "c", lags: int | None = None, *, max_lags: int | None = None, time_axis: int | None = None) -> UnitRootTest:
+    """The augmented Dickey-Fuller test of a unit root, with MacKinnon's p-values.
+
+    Args:
+        y: One series or many.
+        trend: "n", "c" or "ct".
+        lags: The number of lagged differences; by default AIC chooses it for each series.
+        max_lags: The most that AIC may choose; by default 12 (n / 100)^(1/4). Never over n / 3.
+        time_axis: Where time is, for an array of several series.
+    """
+    data = read_series(y, time_axis, calendar=True)
+    return _reported(run(unit_root.adf, _unit_root_options(trend, lags, max_lags, data), data.operand), data)
+
+
+def kpss(y: Any, trend: str = "c", lags: int | None = None, *, time_axis: int | None = None) -> UnitRootTest:
+    """The KPSS test of stationarity around a level, "c", or a line, "ct".
+
+    `lags` is the bandwidth of the long-run variance; by default Hobijn's rule chooses it. The table
+    spans p-values from 0.01 to 0.1; beyond it `pvalue_is_bound` is set.
+    """
+    data = read_series(y, time_axis, calendar=True)
+    static = checks.one_of(trend, "trend", ("c", "ct")), None if lags is None else _lags(lags, data)
+    return _reported(run(unit_root.kpss, static, data.operand), data)
+
+
+def engle_granger(
+    y: Any, x: Any, trend: str = "c", lags: int | None = None, *, max_lags: int | None = None, time_axis: int | None = None
+) -> UnitRootTest:
+    """Tests that `y` and `x` are not cointegrated, by `adf` on the residuals of y on x.
+
+    `x` is laid out like `y`, and their batch axes broadcast. For a single series `y` it may instead be
+    (T, m), for up to five regressors. The other arguments are those of `adf`.
+    """
+    data = read_series(y, time_axis, calendar=True)
+    if is_pandas(x) and is_pandas(y) and x.ndim == y.ndim == 2:
+        other, data = read_regressors(x.stack(future_stack=True).swaplevel(), data)
+    elif is_pandas(x) or (time_axis is None and not data.batch):
+        other, data = read_regressors(x, data)
+    else:
+        other = read_series(x, time_axis if isinstance(x, list) or np.ndim(x) > 1 else None, name="x").operand
+        other = other._replace(tree=other.tree[..., None])
+    if other.tree.shape[-2] != data.length or not 0 < other.tree.shape[-1] < mackinnon.MOST_VARIABLES:
+        raise ValueError(f"`x` must have the {data.length} points of `y`, and 1 to 5 variables; got {other.tree.shape[-2:]}.")
+    return _reported(run(unit_root.engle_granger, _unit_root_options(trend, lags, max_lags, data), data.operand, other), data)
+
+
+def engle_granger_pairs(
+    panel: Any, trend: str = "c", lags: int | None = None, *, max_lags: int | None = None, time_axis: int | None = None
+) -> UnitRootTest:
+    """`engle_granger` of series i on series j for every i < j, in the order of `numpy.triu_indices`.
+
+    Memory beyond the results does not grow with the number of pairs.
+    """
+    data = read_series(panel, time_axis, name="panel", calendar=True)
+    result, pairs = over_pairs(unit_root.engle_granger, _unit_root_options(trend, lags, max_lags, data), data)
+    return _reported(result, pairs)
+
+
+def _lags(lags: int, data: Data, name: str = "lags") -> int:
+    lags = checks.whole_number(lags, name)
+    if lags >= data.length:
+        raise ValueError(f"`{name}` must be less than the length of the series, {data.length}; got {lags}.")
+    return lags
+
+
+def _by_lag(function: Callable, data: Data, lags: int, axes: tuple[str, ...] = ()) -> Array:
+    return data.per_series(run(function, (_lags(lags, data),), data.operand), ("lag", *axes))
+
+
+def _unit_root_options(trend: str, lags: int | None, max_lags: int | None, data: Data) -> tuple:
+    checks.one_of(trend, "trend", ("n", "c", "ct"))
+    if lags is not None and 2 * checks.whole_number(lags, "lags") + 3 > data.length:
+        raise ValueError(f"{lags} `lags` leave no degrees of freedom in {data.length} points; use fewer.")
+    return trend, lags, None if max_lags is None else min(checks.whole_number(max_lags, "max_lags"), data.length // 3)
+
+
+def _reported(result: UnitRootTest, data: Data) -> UnitRootTest:
+    warn_of_failures(result.status, stacklevel=4)
+    return result._labelled(data.labels if result.batch_shape == data.batch else None)
