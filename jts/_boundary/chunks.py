@@ -170,5 +170,7 @@ def _compile(job: Job, signature: tuple, most_bytes: int, most_rows: int, device
         return [x[None] for x in jax.tree.leaves(one(*(x[0] if f else x for x, f in zip(leaves, mapped))))]
 
     inputs = [x.update(shape=(rows, *x.shape)) if flag else x for x, flag in zip(inputs, mapped)]
+    # Higher levels take a fifth longer to compile and run no faster.
+    options = {"xla_backend_optimization_level": 1} if most_bytes == _CPU_CHUNK[0] else None
     timed = jax.tree.leaves(jax.tree.broadcast(job.timed_results, result))
-    return _Program(jax.jit(chunk).lower(*inputs).compile(), rows, results, timed, result_tree)
+    return _Program(jax.jit(chunk).lower(*inputs).compile(options), rows, results, timed, result_tree)

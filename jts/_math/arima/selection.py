@@ -52,7 +52,7 @@ def choose_differences(spec: Spec, y: Array, exog: Array) -> Array:
         y = jnp.where(seasonal, y - windows.lagged(y, spec.period), y)
 
     def difference_if_needed(y: Array, _: None) -> tuple[Array, Array]:
-        lags = (3 * jnp.sqrt(count_true(jnp.isfinite(y)).astype(y.dtype)) / 13).astype(jnp.int32)
+        lags = (4 * (count_true(jnp.isfinite(y)).astype(y.dtype) / 100) ** 0.25 + 1e-4).astype(jnp.int32)
         statistic, *_, status = unit_root.kpss_statistic("c", lags, y)
         needed = (status == 0) & (statistic > _KPSS_5_PERCENT)
         return jnp.where(needed, y - windows.lagged(y, 1), y), needed
@@ -116,7 +116,7 @@ def search(spec: Spec, max_order: int, may_have_gaps: bool, y: Array, exog: Arra
 
             return fitting.within_precision(spec, expand(z), gaussian.gauss_newton(innovations, z, count))
 
-        settings = dataclasses.replace(Settings(max_steps=100), tol=tol)
+        settings = dataclasses.replace(Settings(), tol=tol)
         found = minimize(settings, evaluate, None, count, (slots * start).sum(1)[None], wanted=jnp.bool_(True))
         return found._replace(x=expand(found.x), curvature=jnp.zeros(held.shape * 2, y.dtype))
 
