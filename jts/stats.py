@@ -10,7 +10,7 @@ from jts._api.failures import warn_of_failures
 from jts._api.forecast import normal_quantile
 from jts._api.vecm import johansen
 from jts._boundary import checks
-from jts._boundary.data import Data, as_real, is_pandas, read_series, read_system
+from jts._boundary.data import Data, as_real, is_pandas, is_ragged, read_series, read_system
 from jts._boundary.execute import Operand, run
 from jts._boundary.pairs import over_pairs
 from jts._boundary.regressors import read_regressors
@@ -81,7 +81,8 @@ def yule_walker(y: Any, order: int, *, time_axis: int | None = None) -> YuleWalk
 
     With `time_axis`, the data is a panel of separate series.
     """
-    joint = time_axis is None and np.ndim(y[0] if isinstance(y, list) else y) > (not isinstance(y, list))
+    panel = time_axis is not None or is_ragged(y, 1)
+    joint = not panel and (is_ragged(y, 2) or np.ndim(y) > 1)
     data = read_system(y, calendar=True) if joint else read_series(y, time_axis, calendar=True)
     function = correlation.vector_yule_walker if joint else correlation.yule_walker
     return run(function, (_lags(order, data, "order"),), data.operand)._labelled(data.labels)

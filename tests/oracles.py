@@ -57,8 +57,8 @@ def lag_polynomials(model, params):
     return _expand(-params.ar, -params.seasonal_ar, period), _expand(params.ma, params.seasonal_ma, period)
 
 
-def arima_moments(model, params, y, exog=None):
-    """The mean and covariance of y given the first observations that fix the starting levels."""
+def arima_root(model, params, y, exog=None):
+    """The mean of y, and a root of its covariance, given the observations that fix its first levels."""
     ar, ma = lag_polynomials(model, params)
     gamma = varma_autocovariances(-ar[1:, None, None], ma[1:, None, None], np.eye(1), len(y) - 1)
     difference = np.ones(1)
@@ -74,8 +74,13 @@ def arima_moments(model, params, y, exog=None):
     mean = mean + (0 if exog is None else exog @ params.exog)
     projection = levels @ np.linalg.pinv(levels[pinned])
     mixing = summing - projection @ summing[pinned]
-    cov = params.sigma2 * mixing @ linalg.toeplitz(gamma.ravel()) @ mixing.T
-    return mean + projection @ (y - mean)[pinned], cov, np.setdiff1d(observed, pinned)
+    root = mixing @ np.linalg.cholesky(params.sigma2 * linalg.toeplitz(gamma.ravel()))
+    return mean + projection @ (y - mean)[pinned], root, np.setdiff1d(observed, pinned)
+
+
+def arima_moments(model, params, y, exog=None):
+    mean, root, known = arima_root(model, params, y, exog)
+    return mean, root @ root.T, known
 
 
 def varma_moments(params, length):
@@ -98,7 +103,11 @@ def conditional(y, mean, cov, known, wanted):
 
 
 def arima_log_likelihood(model, params, y, exog=None):
-    return log_density(y, *arima_moments(model, params, y, exog))
+    """By QR, since forming the covariance of a twice integrated series loses half the digits."""
+    mean, root, known = arima_root(model, params, y, exog)
+    upper = np.linalg.qr(root[known].T, mode="r")
+    errors = linalg.solve_triangular(upper, (y - mean)[known], trans=1)
+    return stats.norm.logpdf(errors).sum() - np.log(abs(np.diag(upper))).sum()
 
 
 def assert_gradient(function, x, rtol=1e-5, step=1e-5):

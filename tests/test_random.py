@@ -21,7 +21,7 @@ def test_known_factors():
     assert_allclose(random.cholesky(np.diag([0, 1e-30, 1e30])), np.diag([0, 1e-15, 1e15]))
 
 
-@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-8), (np.float32, 1e-2)])
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-10), (np.float32, 1e-4)])
 def test_more_assets_than_observations(dtype, tolerance):
     rng = np.random.default_rng(0)
     scales = 10 ** rng.uniform(-4, 4, 40)

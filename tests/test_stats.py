@@ -111,10 +111,10 @@ def test_engle_granger_on_saturated_and_exact_regressions():
     t = np.arange(20)
     a = np.sin(t**2).cumsum()
     b = a + 0.1 * np.cos(t**3)
-    fixed, searched = stats.engle_granger(a, b, lags=0), stats.engle_granger(a, b)
+    fixed, searched = stats.engle_granger(b, a, lags=0), stats.engle_granger(b, a)
     assert_allclose([fixed.statistic, fixed.pvalue], [-3.324180, 0.051497], atol=1e-6)
     assert searched.nobs - searched.lags > 5
-    assert_allclose(searched.statistic, stattools.coint(a, b, maxlag=6)[0])
+    assert_allclose(searched.statistic, stattools.coint(b, a, maxlag=6)[0])
     with pytest.warns(jts.FitWarning):
         assert stats.engle_granger(Y, 2 * Y + 1).status == Status.DEGENERATE
 

@@ -117,7 +117,7 @@ class VectorFit(Fit):
 
     def whiteness(self, lags: int | None = None, *, adjusted: bool = False) -> TestResult:
         """The portmanteau test for residual autocorrelation; `adjusted` weighs lags as Ljung-Box does."""
-        fitted = self._spec.n_coefficients(self._k, 0) - self._k * self._spec.terms.size
+        fitted = self._spec.n_dynamic(self._k)
         order = math.ceil(fitted / self._k**2)
         lags = max(10, order + 4) if lags is None else checks.whole_number(lags, "lags", order + 1)
         return run(analysis.whiteness, (lags, fitted, bool(adjusted)), self._standardized)._labelled(self._labels)

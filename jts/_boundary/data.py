@@ -86,7 +86,7 @@ def read_series(y: Any, time_axis: int | None, *, name: str = "y", calendar: boo
         if time_axis not in (None, 0) and time_axis != -y.ndim:
             raise ValueError(f"A pandas `{name}` has time in its rows; leave `time_axis` out, or transpose it.")
         return _read_pandas(y, name, multivariate=False, calendar=calendar)
-    if _is_ragged(y, 1):
+    if is_ragged(y, 1):
         return _read_ragged(y, name, 1, calendar)
     values = as_real(y, name)
     if values.ndim == 0:
@@ -109,7 +109,7 @@ def read_system(y: Any, *, name: str = "y", calendar: bool = False) -> Data:
     """Reads one multivariate series, (T, k), or many, (..., T, k)."""
     if is_pandas(y):
         return _read_pandas(y, name, multivariate=True, calendar=calendar)
-    if _is_ragged(y, 2):
+    if is_ragged(y, 2):
         return _read_ragged(y, name, 2, calendar)
     values = as_real(y, name)
     if values.ndim < 2 or not values.shape[-1]:
@@ -124,7 +124,7 @@ def read_next(y: Any, batch: tuple[int, ...], core: tuple[int, ...], past: "Labe
 
         values, lengths, labels = read_continuation(y, past, "y")
         return Data(values, batch, labels, lengths=lengths, source_index=y.index)
-    if is_pandas(y) or _is_ragged(y, 1 + len(core)):
+    if is_pandas(y) or is_ragged(y, 1 + len(core)):
         data = read_system(y) if core else read_series(y, time_axis)
     else:
         y = as_real(y, "y")
@@ -169,7 +169,7 @@ def _read_pandas(y: Any, name: str, *, multivariate: bool, calendar: bool) -> Da
     return Data(values, values.shape[: -1 - multivariate], labels, source_index=y.index)
 
 
-def _is_ragged(y: Any, ndim: int) -> bool:
+def is_ragged(y: Any, ndim: int) -> bool:
     """A list of unequal or of pandas series can be read in only one way."""
     if not isinstance(y, list | tuple) or not y or np.ndim(y[0]) != ndim:
         return False

@@ -1,5 +1,7 @@
 """Small linear algebra as plain loops, which compile whole and survive singular input."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -97,23 +99,29 @@ def semidefinite_cholesky(matrix: Array, floor: Array) -> Array:
     return lax.scan(eliminate, matrix, index)[1].T
 
 
-def orthogonalize(rows: Array, floor: Array) -> tuple[Array, Array]:
-    """Modified Gram-Schmidt on (m, T) rows.
+class Orthogonalized(NamedTuple):
+    """The rows of `transform @ rows` are orthogonal, and `root @ root.T` is `rows @ rows.T`.
 
-    Returns a unit lower triangular W such that the rows of `W @ rows` are orthogonal, and their
-    norms. A row whose remainder is no longer than its `floor` has norm zero and is not projected on.
+    Both are lower triangular; the diagonal of `root` holds the norms of those orthogonal rows.
     """
+
+    transform: Array
+    root: Array
+
+
+def orthogonalize(rows: Array, floor: Array) -> Orthogonalized:
+    """Modified Gram-Schmidt on (m, T) rows. A remainder no longer than its `floor` counts as zero."""
     index = jnp.arange(len(rows))
 
     def project_out(carry: tuple[Array, Array], i: Array) -> tuple[tuple[Array, Array], Array]:
         rows, transform = carry
         row = element(rows, i)
         products = inner_products(rows, row[None])[:, 0]
-        square = element(products, i)
-        usable = square > element(floor, i) ** 2
-        share = jnp.where(usable & (index > i), products / jnp.where(usable, square, 1), 0)[:, None]
+        usable = element(products, i) > element(floor, i) ** 2
+        square = jnp.where(usable, element(products, i), 1)
+        share = jnp.where(usable & (index > i), products / square, 0)[:, None]
         carry = rows - share * row, transform - share * element(transform, i)
-        return carry, safe_sqrt(jnp.where(usable, square, 0))
+        return carry, jnp.where(usable & (index >= i), products / jnp.sqrt(square), 0)
 
-    (_, transform), norms = lax.scan(project_out, (rows, jnp.eye(len(rows), dtype=rows.dtype)), index)
-    return transform, norms
+    (_, transform), columns = lax.scan(project_out, (rows, jnp.eye(len(rows), dtype=rows.dtype)), index)
+    return Orthogonalized(transform, columns.T)

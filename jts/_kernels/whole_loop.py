@@ -13,7 +13,7 @@ import jax
 from jax import Array
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
-from jax.interpreters import mlir
+from jax.interpreters import mlir, partial_eval
 
 Program = Callable[..., Sequence[Array]]
 
@@ -27,6 +27,7 @@ _INLINE = frozenset(
     select_n sign sin sinh slice split sqrt square squeeze stack stop_gradient sub tanh tile
     transpose unstack while xor reduce_precision optimization_barrier empty platform_index one_minus_square""".split()
 )
+_LOOPS = ("scan", "while")
 _REDUCTIONS = frozenset(["reduce_and", "reduce_max", "reduce_min", "reduce_or", "reduce_sum"])
 _LIBRARY_REDUCTION_SIZE = 4096
 
@@ -34,14 +35,21 @@ _LIBRARY_REDUCTION_SIZE = 4096
 def compile_whole(program: Program, *args: Array) -> Sequence[Array]:
     """Evaluates `program` as one function or, failing that, each of its loops as one."""
     traced = jax.make_jaxpr(program)(*args)
-    if _is_inline(traced.jaxpr):
-        return _as_one_function(*args, program=core.jaxpr_as_fun(traced))
-    return core.jaxpr_as_fun(_mark_loops(traced))(*args)
+    # XLA cannot see that a result of a marked loop goes unused, so dead code is removed here.
+    live, _ = partial_eval.dce_jaxpr(traced.jaxpr, [True] * len(traced.out_avals), instantiate=True)
+    if _is_inline(live) and any(equation.primitive.name in _LOOPS for equation in live.eqns):
+        return _as_one_function(*args, program=partial(jax.core.eval_jaxpr, live, traced.consts))
+    return jax.core.eval_jaxpr(_mark_loops(live), traced.consts, *args)
 
 
 def _as_one_function(*args: Array, program: Program, **unused: Any) -> Sequence[Array]:
-    # XLA aborts on an argument that the function never reads, so each is also returned.
-    outputs, _ = jax.jit(lambda *args: (program(*args), args))(*args)
+    # XLA aborts on an argument that the function never reads. So empty ones are made inside, the
+    # barrier keeps constant ones from being folded in, and each is also returned.
+    def function(arrays: Sequence[Array]) -> tuple[Sequence[Array], Sequence[Array]]:
+        given = iter(arrays)
+        return program(*(next(given) if x.size else jax.numpy.zeros(x.shape, x.dtype) for x in args)), arrays
+
+    outputs, _ = jax.jit(function)(jax.lax.optimization_barrier([x for x in args if x.size]))
     return set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
 
 
@@ -74,7 +82,7 @@ def _mark_loops(node: Any) -> Any:
 
 
 def _mark_equation(equation: Any) -> Any:
-    if equation.primitive.name in ("scan", "while") and _is_inline_equation(equation):
+    if equation.primitive.name in _LOOPS and _is_inline_equation(equation):
         program = partial(equation.primitive.bind, **equation.params)
         types = tuple(variable.aval for variable in equation.outvars)
         return equation.replace(primitive=_marked_p, params={"program": program, "types": types})

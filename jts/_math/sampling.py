@@ -8,7 +8,6 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
-from jts._kernels.derivatives import gate_gradient
 from jts._kernels.linalg import epsilon, orthogonalize, safe_sqrt
 from jts._kernels.per_series import per_series
 from jts._optimize.implicit import follow_minimum
@@ -28,30 +27,36 @@ def cholesky(cov: Array) -> tuple[Array, Array]:
     scale = jnp.where(scale > 0, scale, epsilon(cov) * scale.max() + (scale.max() == 0))
     unit = cov / scale / scale[:, None]
     symmetric = (jnp.abs(unit - unit.T) <= epsilon(cov) ** 0.5).all()
-    unit = (unit + unit.T) / 2
-    independent, semidefinite = _independent_variables(lax.stop_gradient(unit))
+    root, semidefinite = _root((unit + unit.T) / 2)
     valid = finite & symmetric & semidefinite
-    unit = gate_gradient(valid, unit)
-    core = jnp.linalg.cholesky(jnp.where(independent & independent[:, None], unit, jnp.eye(len(cov), dtype=cov.dtype)))
-    dependent_rows = solve_triangular(core, jnp.where(independent[:, None], unit, 0), lower=True).T
-    factor = scale[:, None] * jnp.where(independent[:, None], core, jnp.tril(dependent_rows))
-    return jnp.where(valid, factor, jnp.nan), jnp.argmin(jnp.stack([~valid, finite, symmetric, semidefinite]))
+    fault = jnp.argmin(jnp.stack([~valid, finite, symmetric, semidefinite]))
+    return jnp.where(valid, scale[:, None] * root, jnp.nan), fault
 
 
-def _independent_variables(unit: Array) -> tuple[Array, Array]:
-    """Which variables add variance to those before them, and whether the matrix is semidefinite."""
-    rounding = 4 * len(unit) * epsilon(unit)
+@jax.custom_jvp
+def _root(unit: Array) -> tuple[Array, Array]:
+    """The lower factor of a matrix with a unit diagonal, and whether that is semidefinite."""
 
     def by_eigenvectors() -> tuple[Array, Array]:
         # The pivots of a singular matrix can be amplified rounding error; its eigenvalues cannot.
         values, vectors = jnp.linalg.eigh(unit)
-        noise = rounding**0.5 * epsilon(unit) ** 0.5 * 4 * jnp.abs(values).max()
-        root = vectors * safe_sqrt(jnp.where(values > noise, values, 0))
-        _, remainders = orthogonalize(root, jnp.full(len(unit), rounding**0.5, unit.dtype))
-        return remainders > 0, values[0] >= -8 * noise
+        noise = 2 * len(unit) ** 0.5 * epsilon(unit) * jnp.abs(values).max()
+        rows = vectors * safe_sqrt(jnp.where(values > noise, values, 0))
+        return orthogonalize(rows, jnp.full(len(unit), epsilon(unit) ** (2 / 3), unit.dtype)).root, values[0] >= -32 * noise
 
-    clearly_definite = (jnp.diagonal(jnp.linalg.cholesky(unit)) > epsilon(unit) ** 0.25).all()
-    return lax.cond(clearly_definite, lambda: (jnp.ones(len(unit), bool), jnp.bool_(True)), by_eigenvectors)
+    plain = jnp.linalg.cholesky(unit)
+    return lax.cond((jnp.diagonal(plain) > epsilon(unit) ** 0.25).all(), lambda: (plain, jnp.bool_(True)), by_eigenvectors)
+
+
+@_root.defjvp
+def _root_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[tuple, tuple]:
+    """The usual derivative of a Cholesky factor, with zero columns staying zero."""
+    root, semidefinite = _root(*primals)
+    independent, identity = jnp.diagonal(root) > 0, jnp.eye(len(root), dtype=root.dtype)
+    invertible = jnp.where(independent, root, identity)
+    inner = solve_triangular(invertible, solve_triangular(invertible, tangents[0], lower=True).T, lower=True)
+    change = invertible @ (jnp.tril(inner) * (1 - identity / 2) * independent)
+    return (root, semidefinite), (change, np.zeros((), jax.dtypes.float0))
 
 
 def correlated_normal(shape: tuple[int, ...], match_moments: bool, key: Array, factor: Array, mean: Array, std: Array) -> Array:

@@ -107,7 +107,8 @@ def advance(
         value=scale * value,
         grad=scale * gradient,
         curvature=scale * curvature,
-        value_fn=loss and (lambda x: scale * loss(x)),
+        # A line search hands on every keyword that it does not know.
+        value_fn=loss and (lambda x, curvature=None: scale * loss(x)),
     )
     done = best.converged | stuck | (best.steps >= settings.step_limit())
     state = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), state, search.optimizer_state)

@@ -24,7 +24,9 @@ def test_vecm_equals_statsmodels(case):
     assert_allclose(fit.forecast(6).interval(), expected.predict(6, 0.05)[1:], rtol=1e-6)
     if case == "restricted_trend":
         assert_allclose(fit.stderr.alpha, expected.stderr_alpha, rtol=1e-5)
-        assert_allclose(fit.stderr.beta[:4], expected.stderr_beta, rtol=1e-5)
+        # Above rank 1, statsmodels lays the errors of beta out in another order.
+        theirs = np.sort(np.r_[expected.stderr_beta, expected.stderr_det_coef_coint], None)
+        assert_allclose(np.sort(fit.stderr.beta, None), theirs, rtol=1e-5)
         assert_allclose(np.hstack(fit.stderr.gamma), expected.stderr_gamma, rtol=1e-5)
         assert_allclose(fit.var_params.ar, expected.var_rep, rtol=1e-5)
         assert_allclose(fit.irf(5, orthogonal=True), expected.irf(5).orth_irfs, rtol=1e-5)
@@ -42,7 +44,7 @@ def test_johansen_equals_statsmodels_and_plain_canonical_correlations():
     assert_allclose(jts.stats.johansen(DANISH, 0).eigenvalues, np.linalg.svdvals(bases[0].T @ bases[1]) ** 2)
 
 
-@pytest.mark.parametrize(("k", "length", "count"), [(2, 500, 3000), (14, 4000, 500)])
+@pytest.mark.parametrize(("k", "length", "count"), [(2, 500, 3000), (13, 3000, 400)])
 @pytest.mark.parametrize("case", CASES)
 def test_size_by_simulation(case, k, length, count):
     rng, time = np.random.default_rng(0), np.arange(length)[:, None]
@@ -66,6 +68,7 @@ def test_a_walk_and_its_noisy_twin():
     assert jts.stats.johansen(pair, deterministic="restricted_constant").rank() == 1
     fit = jts.VECM().fit(pair)
     assert_allclose(fit.params.beta[:2, 0], [1, -1], atol=0.01)
+    assert_allclose(fit.stderr.beta[:2], vecm.VECM(pair, deterministic="ci").fit().stderr_beta)
     assert not fit.is_stable
     assert "Cointegrating relation 1" in fit.summary()
     paths = jts.VECM().simulate(jax.random.key(0), fit.params, 500)

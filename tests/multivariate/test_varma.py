@@ -60,9 +60,11 @@ def test_maximum_is_no_lower_than_statsmodels():
 def test_exact_var_with_gaps_and_its_errors_equal_statsmodels():
     y = oracles.with_gaps(oracles.varma_sample(150, AR))
     fit = jts.VAR(1).fit(y, method="exact")
-    expected = VARMAX(y, order=(1, 0)).fit(disp=0, method="bfgs", gtol=1e-8, maxiter=500, cov_type="approx")
-    assert_allclose(fit.log_likelihood, expected.llf, atol=1e-6)
-    assert_allclose(np.r_[fit.params.intercept, fit.params.ar.ravel()], expected.params[:6], atol=1e-4)
+    peer, root = VARMAX(y, order=(1, 0), tolerance=0), np.linalg.cholesky(fit.params.cov)
+    ours = np.r_[fit.params.intercept, fit.params.ar.ravel(), root[np.tril_indices(2)]]
+    expected = peer.smooth(ours, cov_type="approx")
+    assert_allclose(fit.log_likelihood, expected.llf)
+    assert_allclose(peer.score(ours), 0, atol=1e-3)
     assert_allclose(np.r_[fit.stderr.intercept, fit.stderr.ar.ravel()], expected.bse[:6], rtol=1e-3)
 
 

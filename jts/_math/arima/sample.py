@@ -102,7 +102,8 @@ def find_basis(spec: Spec, sample: Sample) -> Basis:
         centering -= first * (is_series[:, None] & (jnp.arange(size) == constant))
         changes -= first * is_series[:, None] * changes[constant]
     magnitude = _norms(levels + is_series[:, None] * jnp.where(sample.regular, sample.origin, 0))
-    transform, norms = orthogonalize(changes, epsilon(changes) * (magnitude + 32 * _norms(changes)))
+    transform, root = orthogonalize(changes, epsilon(changes) * (magnitude + 32 * _norms(changes)))
+    norms = jnp.diagonal(root)
     independent = norms > 0
     scale = jnp.where(independent, jnp.sqrt(sample.count.astype(norms.dtype)) / norms, is_series)
     return Basis(scale[:, None] * combine(transform, centering), independent)

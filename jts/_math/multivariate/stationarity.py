@@ -78,9 +78,7 @@ def unconstrain(coefficients: Array, cov: Array) -> Array:
         unexplained = gamma[lag + 1] - (old.forward @ gamma[jnp.maximum(lag - lags, 0)]).sum(0)
         partial = solve_triangular(old.forward_root, unexplained, lower=True)
         partial = solve_triangular(old.backward_root, partial.T, lower=True).T
-        # The lower factor of (I - partial partial')^-1, which is that of I + raw raw'.
-        flipped = _root_of_one_plus_square(partial[::-1], -1)[::-1, ::-1]
-        return _extend(old, lag, partial), solve_triangular(flipped.T, partial, lower=True)
+        return _extend(old, lag, partial), solve_triangular(_root_of_one_plus_square(partial, -1), partial, lower=True)
 
     return lax.scan(step, _start(coefficients, jnp.linalg.cholesky(gamma[0])), lags)[1]
 

@@ -47,8 +47,12 @@ class Spec:
         trend, exog = jnp.split(form.loadings, [self.terms.powers], 1)
         return VARParams(form.ar, form.ma, *jnp.pad(trend, [(0, 0), (0, 2 - self.terms.powers)]).T, exog, form.cov)
 
+    def n_dynamic(self, k: int) -> int:
+        """The coefficients that take degrees of freedom from a portmanteau test."""
+        return k * k * (self.p + self.q)
+
     def n_coefficients(self, k: int, n_exog: int) -> int:
-        return k * (k * (self.p + self.q) + self.terms.size + n_exog)
+        return self.n_dynamic(k) + k * (self.terms.size + n_exog)
 
 
 def split(spec: Spec, k: int, vector: Array, n_cov: int) -> Form:

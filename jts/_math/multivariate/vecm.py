@@ -82,6 +82,10 @@ class Spec:
         loadings = jnp.concatenate([trend[:, : self.terms.powers], params.seasonal, params.exog], 1)
         return Form(ar, ar[:0], loadings, params.cov)
 
+    def n_dynamic(self, k: int) -> int:
+        """The coefficients that take degrees of freedom from a portmanteau test."""
+        return k * (k * self.diff_lags + self.rank)
+
     def n_coefficients(self, k: int, n_exog: int) -> int:
         short_run = k * self.diff_lags + self.terms.size - self.restricted + n_exog
         return k * short_run + self.rank * (2 * k + self.restricted - self.rank)

@@ -57,9 +57,9 @@ def residuals_of(trend: str, y: Array, x: Array) -> tuple[Array, Array]:
     terms = trend_rows(trend, first_true(observed), y)
     rows = jnp.where(observed, jnp.concatenate([terms, shifted]), 0)
     noise = jnp.concatenate([jnp.zeros(len(terms), y.dtype), jnp.stack([_rounding(row) for row in series])])
-    transform, norms = orthogonalize(rows, noise + 32 * jnp.stack([_rounding(row) for row in rows]))
+    transform, root = orthogonalize(rows, noise + 32 * jnp.stack([_rounding(row) for row in rows]))
     status = worst(
-        flag((norms == 0).any(), Status.DEGENERATE),
+        flag((jnp.diagonal(root) == 0).any(), Status.DEGENERATE),
         flag(count_true(observed) <= len(rows), Status.TOO_SHORT),
         flag(~is_free_of_infinities(y, x), Status.NON_FINITE),
     )

@@ -1,0 +1,1 @@
+"""Timings of jts beside its peers: run `python -m benchmarks --help`."""
