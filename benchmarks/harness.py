@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable
 
 import jax
+from threadpoolctl import threadpool_limits
 
 
 @dataclasses.dataclass
@@ -63,7 +64,10 @@ def measure(name, case):
     for peer in case.peers():
         warnings.simplefilter("ignore")
         elapsed, theirs = once(peer.run)
-        elapsed = min(elapsed, best(peer.run)[0]) if elapsed < 3 else elapsed
+        if elapsed < 10:
+            with threadpool_limits(1):  # Small problems often run faster on one BLAS thread.
+                elapsed = min(elapsed, best(peer.run, 0.7)[0])
+            elapsed = min(elapsed, best(peer.run, 0.7)[0]) if elapsed < 1 else elapsed
         timed.append((elapsed / peer.share, peer.name, peer.note(ours, theirs) if peer.note else "", not timed))
     rows = [
         {**row, "peer": peer, "peer time": duration(elapsed), "ratio": round(elapsed / warm, 2), "target": case.target if leads else None, "note": note}

@@ -100,7 +100,7 @@ def varma():
         def note(fit, theirs):
             return f"least gain in log-likelihood {min(fit.log_likelihood[: len(theirs)] - np.array(theirs)):+.4f}"
 
-        return [Peer("statsmodels", lambda: [VARMAX(each, order=(1, 1)).fit(disp=0, cov_type="none").llf for each in y[:10]], 0.05, note)]
+        return [Peer("statsmodels", lambda: [VARMAX(each, order=(1, 1)).fit(disp=0, cov_type="none").llf for each in y[:6]], 0.03, note)]
 
     return Case(lambda: jts.VARMA(1, 1).fit(y), peers, 30)
 

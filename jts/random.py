@@ -15,6 +15,8 @@ from jts._math import sampling
 
 __all__ = ["cholesky", "constrain_correlation", "correlated_normal", "nearest_correlation", "unconstrain_correlation"]
 
+_BLOCK = 1 << 14  # The numbers in one piece of a large sample.
+
 
 def cholesky(cov: Any, *, upper: bool = False) -> Array:
     """The lower triangular L with L L' = `cov`, or its transpose if `upper`.
@@ -61,7 +63,13 @@ def correlated_normal(
         return Operand(array if array.ndim else array[None], array.shape[:-1])
 
     operands = factor, per_variable(mean, "mean"), per_variable(std, "std")
-    draws = run_random(sampling.correlated_normal, (shape, bool(match_moments)), key, *operands)
+    if match_moments or math.prod(shape) * size < 16 * _BLOCK:
+        draws = run_random(sampling.correlated_normal, (shape, bool(match_moments)), key, *operands)
+    else:
+        rows = 2 * max(_BLOCK // (2 * size), 32)
+        draws = run_random(sampling.correlated_block, (rows,), key, *operands, copies=-(-math.prod(shape) // rows))
+        batch = draws.shape[:-3]
+        draws = draws.reshape(*batch, -1, size)[..., : math.prod(shape), :].reshape(*batch, *shape, size)
     if not (is_pandas(cov) and is_concrete(draws)) or draws.ndim > 2:
         return draws
     pandas = require("pandas", "pandas")

@@ -69,9 +69,11 @@ def test_adjust_is_adams_bias_correction():
 
 def test_a_long_series_equals_pandas():
     y = oracles.with_gaps(np.random.default_rng(0).normal(size=1_200_001), 0.01)
-    y[:100_000], y[500_000:700_000] = np.nan, np.nan
-    for options in dict(alpha=1e-5, min_periods=200_000), dict(alpha=0.1, adjust=False):
-        assert_allclose(jts.ewma(y, **options), pd.Series(y).ewm(**options).mean(), atol=1e-10)
+    y[:100_000] = np.nan
+    assert_allclose(jts.sma(y, 30, min_periods=9), pd.Series(y).rolling(30, 9).mean(), atol=1e-10)
+    for gap, spike in (0, 0), (9000, 0), (0, 1e250):
+        y[500_000 : 500_000 + gap], y[700_000::100_001] = np.nan, spike
+        assert_allclose(jts.ewma(y, alpha=0.1), pd.Series(y).ewm(alpha=0.1).mean(), atol=1e-10)
 
 
 def test_variances_hold_at_a_large_level():

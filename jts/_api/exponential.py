@@ -1,6 +1,7 @@
 """Exponentially weighted moments, over a whole history or as a stream."""
 
 import dataclasses
+import math
 from typing import Any, Self, TypedDict, Unpack
 
 import numpy as np
@@ -8,6 +9,7 @@ from jax import Array
 
 from jts._api.arguments import like
 from jts._boundary import checks
+from jts._boundary.blocks import in_blocks
 from jts._boundary.data import Data, as_real, is_pandas, labelled, read_next, read_series, read_system
 from jts._boundary.execute import Operand, common_batch, is_concrete, namespace, run
 from jts._math import exponential
@@ -58,7 +60,13 @@ def ewma(y: Any, *, time_axis: int | None = None, **options: Unpack[Options]) ->
         >>> jts.ewma([2, 4, 8], decay=0.5, adjust=False)
         array([2. , 3. , 5.5])
     """
-    return _smooth(exponential.mean, (), read_series(y, time_axis), options)
+    data = read_series(y, time_axis)
+    weighting, rate = _read_options(options, data)
+
+    def smooth(values: Operand) -> Array:
+        return run(exponential.mean, (weighting,), values, rate, timed_results=True)
+
+    return data.like_input(in_blocks(smooth, data, _memory(weighting, rate)))
 
 
 def ewm_var(y: Any, *, bias: bool = False, time_axis: int | None = None, **options: Unpack[Options]) -> Array:
@@ -151,6 +159,13 @@ class EWMStream(Batch):
 def _smooth(function: Any, static: tuple, data: Data, options: Options, axes: tuple[str, ...] = ()) -> Array:
     weighting, rate = _read_options(options, data)
     return data.like_input(run(function, (weighting, *static), data.operand, rate, timed_results=True), ("time", *axes))
+
+
+def _memory(weighting: Weighting, rate: Operand) -> int | None:
+    """The points after which a weight is far below rounding error, if that depends on time alone."""
+    if rate.batch or weighting.ignore_na or weighting.min_periods > 1 or not isinstance(rate.tree, np.ndarray):
+        return None
+    return math.ceil(45 / exponential.ALPHA_FROM[weighting.keyword](np, rate.tree))
 
 
 def _read_options(options: Any, data: Data | None) -> tuple[Weighting, Operand]:

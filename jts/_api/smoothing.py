@@ -1,12 +1,14 @@
 """Moving averages, linear filters and differences."""
 
 import dataclasses
+import functools
 from typing import Any
 
 import numpy as np
 from jax import Array
 
 from jts._boundary import checks
+from jts._boundary.blocks import in_blocks
 from jts._boundary.data import as_real, is_pandas, read_series
 from jts._boundary.execute import Operand, is_concrete, namespace, run
 from jts._extras import require
@@ -14,7 +16,7 @@ from jts._math import smoothing
 
 
 def sma(y: Any, window: int, *, center: bool = False, min_periods: int | None = None, time_axis: int | None = None) -> Array:
-    """The simple moving average, at a cost that does not depend on the window.
+    """The simple moving average, at a cost that barely depends on the window.
 
     Each result depends only on its own window, so a spike, an infinity or a gap never outlives it.
 
@@ -31,7 +33,8 @@ def sma(y: Any, window: int, *, center: bool = False, min_periods: int | None = 
     """
     data, window = read_series(y, time_axis), checks.whole_number(window, "window", 1)
     static = window, bool(center), _min_periods(min_periods, window)
-    return data.like_input(run(smoothing.sma, static, data.operand, timed_results=True))
+    smooth = functools.partial(run, smoothing.sma, static, timed_results=True)
+    return data.like_input(in_blocks(smooth, data, None if center else window))
 
 
 def wma(y: Any, weights: Any, *, center: bool = False, min_periods: int | None = None, time_axis: int | None = None) -> Array:

@@ -8,16 +8,19 @@ import functools
 import math
 import os
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
-_CPU_CHUNK = 1 << 20, 256  # The most bytes and the most series in a chunk.
+_CPU_CHUNK = 3 << 19, 256  # The most bytes and the most series in a chunk.
 _ACCELERATOR_CHUNK = 1 << 30, 1 << 17
+_LARGEST_PACKED = 256
 _ALIGNMENT = 64  # XLA reads an aligned host array where it lies.
 
 
@@ -32,13 +35,20 @@ class Job(NamedTuple):
 
 
 class _Program(NamedTuple):
-    """Compiled code for `rows` series, with the shapes of one series' results."""
+    """Compiled code for `rows` series, with the shapes of one series' results.
+
+    `groups` lists the results in each output: small ones of a dtype share one, since every array that
+    crosses over costs more than a short fit's arithmetic.
+    """
 
     call: Callable
+    outputs: list[Any]
     rows: int
     results: list[Any]
     timed: list[bool]
+    groups: list[list[int]]
     tree: Any
+    blas: ThreadpoolController
 
 
 def padded_length(length: int) -> int:
@@ -83,32 +93,46 @@ def run(job: Job, trees: Sequence[Any], batch: tuple[int, ...], progress: bool) 
     signature = jax.tree.structure(trees), tuple(types), mapped_leaves
     with jax.enable_x64(job.dtype == np.float64):
         program = _compile(job, signature, most_bytes, most_rows, device)
-    results = [
-        aligned_empty((count, x.shape[0] - padding, *x.shape[1:]) if timed else (count, *x.shape), x.dtype)
-        for x, timed in zip(program.results, program.timed)
+    timed_outputs = [program.timed[group[0]] for group in program.groups]
+    gathered = [
+        aligned_empty((count, x.shape[1] - padding * timed, *x.shape[2:]), x.dtype)
+        for x, timed in zip(program.outputs, timed_outputs)
     ]
 
-    def work(spans: Iterable[slice], report: Callable[[int], Any]) -> None:
+    def work(spans: Iterable[slice], report: Callable[[int], Any] = lambda _: None) -> None:
         inputs = [_Staging(*x, program.rows, padding) for x in zip(arrays, types, flags)]
         with jax.enable_x64(job.dtype == np.float64):
             for span in spans:
-                size = span.stop - span.start
                 outputs = program.call(*(staging.load(span) for staging in inputs))
-                for result, output, timed in zip(results, outputs, program.timed):
-                    output = np.asarray(output)
-                    result[span] = output[:size, padding:] if timed else output[:size]
-                report(size)
+                for whole, output, timed in zip(gathered, outputs, timed_outputs):
+                    whole[span] = np.asarray(output)[: span.stop - span.start, padding * timed :]
+                report(span.stop - span.start)
 
-    workers = min(cores(), count) if on_cpu else 1
+    workers = min(cores(), count) if on_cpu and batch else 1
     # Slow work is cut finely, so that all cores finish together.
-    size = max(min(program.rows, -(-count // max(workers * (4 if progress else 1), 1))), 1)
+    size = min(program.rows, -(-count // (4 * workers))) if progress and workers > 1 else program.rows
     spans = [slice(start, min(start + size, count)) for start in range(0, count, size)]
-    if len(spans) < 2 or (count <= program.rows and not progress):
-        work([slice(0, count)], lambda _: None)
+    if len(spans) < 2:
+        work(spans)
     else:
-        with tqdm(total=count, unit=" series", delay=2, leave=False, disable=None if progress else True) as bar:
+        bar = tqdm(total=count, unit=" series", delay=2, leave=False, disable=None if progress else True)
+        with bar, program.blas.limit(limits=1):  # Its own threads would only compete with ours.
             share_out(spans, lambda queue: work(queue, bar.update), workers)
-    return jax.tree.unflatten(program.tree, [x.reshape(batch + x.shape[1:]) for x in results])
+    return _unpack(program, gathered, batch)
+
+
+def _unpack(program: _Program, outputs: Sequence[np.ndarray], batch: tuple[int, ...]) -> Any:
+    leaves = {}
+    for group, output in zip(program.groups, outputs):
+        start = 0
+        for index in group:
+            result = program.results[index]
+            if program.timed[index]:
+                leaves[index] = output.reshape(batch + output.shape[1:])
+            else:
+                leaves[index] = np.ascontiguousarray(output[:, start : start + result.size]).reshape(batch + result.shape)
+            start += result.size
+    return jax.tree.unflatten(program.tree, [leaves[index] for index in range(len(leaves))])
 
 
 def share_out(tasks: Sequence[Any], work: Callable[[Iterable[Any]], None], workers: int) -> None:
@@ -161,16 +185,21 @@ def _compile(job: Job, signature: tuple, most_bytes: int, most_rows: int, device
     results, result_tree = jax.tree.flatten(result)
     moved = results + [x for x, flag in zip(inputs, mapped) if flag]
     row_bytes = sum(x.size * x.dtype.itemsize for x in moved)
-    rows = max(min(most_bytes // max(row_bytes, 1), most_rows), 1)
-    many = jax.vmap(one, tuple(0 if flag else None for flag in mapped), axis_size=rows) if rows > 1 else None
+    rows = 1 << max(min(most_bytes // max(row_bytes, 1), most_rows), 1).bit_length() - 1
+    timed, groups = jax.tree.leaves(jax.tree.broadcast(job.timed_results, result)), defaultdict(list)
+    for index, x in enumerate(results):
+        groups[index if timed[index] or x.size > _LARGEST_PACKED else x.dtype].append(index)
 
     def chunk(*leaves: jax.Array) -> list[jax.Array]:
-        if many is not None:
-            return jax.tree.leaves(many(*leaves))
-        return [x[None] for x in jax.tree.leaves(one(*(x[0] if f else x for x, f in zip(leaves, mapped))))]
+        if rows > 1:
+            outputs = jax.tree.leaves(jax.vmap(one, [0 if flag else None for flag in mapped], axis_size=rows)(*leaves))
+        else:
+            outputs = [x[None] for x in jax.tree.leaves(one(*(x[0] if flag else x for x, flag in zip(leaves, mapped))))]
+        flat = [x if flag else x.reshape(rows, x.size // rows) for x, flag in zip(outputs, timed)]
+        return [jax.lax.concatenate([flat[index] for index in group], 1) for group in groups.values()]
 
     inputs = [x.update(shape=(rows, *x.shape)) if flag else x for x, flag in zip(inputs, mapped)]
     # Higher levels take a fifth longer to compile and run no faster.
     options = {"xla_backend_optimization_level": 1} if most_bytes == _CPU_CHUNK[0] else None
-    timed = jax.tree.leaves(jax.tree.broadcast(job.timed_results, result))
-    return _Program(jax.jit(chunk).lower(*inputs).compile(options), rows, results, timed, result_tree)
+    compiled = jax.jit(chunk).lower(*inputs).compile(options)
+    return _Program(compiled, compiled.out_info, rows, results, timed, list(groups.values()), result_tree, ThreadpoolController())

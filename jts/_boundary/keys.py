@@ -10,17 +10,27 @@ import numpy as np
 from jts._boundary.execute import Bound, Operand, common_batch, run
 
 
-def run_random(function: Callable, static: tuple, key: Any, *operands: Operand) -> Any:
-    """`run` for `function(*static, key, *trees)`."""
+def run_random(function: Callable, static: tuple, key: Any, *operands: Operand, copies: int | None = None) -> Any:
+    """`run` for `function(*static, key, *trees)`; `copies` adds a last batch axis of independent calls."""
     typed = isinstance(key, jax.Array) and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
     if not typed and getattr(key, "dtype", None) != np.uint32:
         raise TypeError(f"`key` must be a JAX random key, such as jax.random.key(0); got {key!r}.")
     bits = jax.random.key_data(key) if typed else key
-    keys = Operand(bits, bits.shape[:-1])
-    batch = common_batch([keys, *operands])
+    operands = (Operand(bits, bits.shape[:-1]), *operands)
+    batch = common_batch(operands)
+    if copies is not None:
+        batch, operands = (*batch, copies), tuple(map(_with_last_batch_axis, operands))
+    keys, *others = operands
     streams = None if batch == keys.batch else np.arange(math.prod(batch), dtype=np.uint32).reshape(batch)
     implementation = jax.random.key_impl(key) if typed else None
-    return run(_with_key, (Bound(function, static), implementation), keys, Operand(streams, batch), *operands)
+    return run(_with_key, (Bound(function, static), implementation), keys, Operand(streams, batch), *others)
+
+
+def _with_last_batch_axis(operand: Operand) -> Operand:
+    if not operand.batch:
+        return operand
+    widened = jax.tree.map(lambda x: x[(slice(None),) * len(operand.batch) + (None,)], operand.tree)
+    return operand._replace(tree=widened, batch=(*operand.batch, 1))
 
 
 def _with_key(function: Bound, implementation: Any, bits: jax.Array, stream: jax.Array | None, *trees: Any) -> Any:

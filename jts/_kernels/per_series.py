@@ -29,10 +29,16 @@ R = TypeVar("R")
 Levels = tuple[tuple[bool, ...], ...]  # For each vmap, outermost first: the arguments that it maps.
 Types = tuple[jax.ShapeDtypeStruct, ...]
 
+_LANES = 32
 _inside = contextvars.ContextVar("inside_per_series", default=False)
 
 
-def per_series(function: Callable[P, R]) -> Callable[P, R]:
+def in_lockstep(function: Callable[P, R]) -> Callable[P, R]:
+    """`per_series` for a short scalar step that every series takes alike: a CPU does it in vectors."""
+    return per_series(function, _LANES)
+
+
+def per_series(function: Callable[P, R], lanes: int | None = None) -> Callable[P, R]:
     """Marks `function` as the work of one series. Its arrays must arrive as arguments."""
 
     @functools.wraps(function)
@@ -51,7 +57,7 @@ def per_series(function: Callable[P, R]) -> Callable[P, R]:
             traced, result = jax.make_jaxpr(of_arrays, return_shape=True)(*map(_type, arrays))
         types, result_tree = jax.tree.flatten(result)
         program = core.jaxpr_as_fun(traced)
-        outputs = _call_p.bind(*arrays, program=program, types=tuple(types), levels=())
+        outputs = _call_p.bind(*arrays, program=program, types=tuple(types), levels=(), lanes=lanes)
         return jax.tree.unflatten(result_tree, outputs)
 
     return wrapped
@@ -84,7 +90,7 @@ def _batch_shape(args: Sequence[Any], levels: Levels) -> tuple[int, ...]:
     return tuple(sizes)
 
 
-def _result_types(*args: Any, program: Program, types: Types, levels: Levels) -> list[Any]:
+def _result_types(*args: Any, types: Types, levels: Levels, **_: Any) -> list[Any]:
     batch = _batch_shape(args, levels)
     return [jax.core.ShapedArray(batch + result.shape, result.dtype) for result in types]
 
@@ -122,8 +128,8 @@ class _Derivative:
         return restrict(selected, args[: len(self.perturbed)], self.perturbed)
 
 
-def _jvp(primals: Any, tangents: Any, *, program: Program, types: Types, levels: Levels) -> Any:
-    outputs = _call_p.bind(*primals, program=program, types=types, levels=levels)
+def _jvp(primals: Any, tangents: Any, *, program: Program, types: Types, levels: Levels, lanes: int | None) -> Any:
+    outputs = _call_p.bind(*primals, program=program, types=types, levels=levels, lanes=lanes)
     perturbed = tuple(not isinstance(tangent, ad.Zero) for tangent in tangents)
     active = [index for index, flag in enumerate(perturbed) if flag]
     real = tuple(i for i, result in enumerate(types) if jnp.issubdtype(result.dtype, jnp.inexact))
@@ -133,13 +139,14 @@ def _jvp(primals: Any, tangents: Any, *, program: Program, types: Types, levels:
         program=_Derivative(program, perturbed, real),
         types=tuple(types[index] for index in real),
         levels=tuple(mapped + tuple(mapped[index] for index in active) for mapped in levels),
+        lanes=lanes,
     )
     known = dict(zip(real, changes))
     zeros = [ad.Zero(jax.typeof(output).to_tangent_aval()) for output in outputs]
     return outputs, [known.get(index, zero) for index, zero in enumerate(zeros)]
 
 
-def _transpose(cotangents: Any, *args: Any, program: _Derivative, levels: Levels, **_: Any) -> Any:
+def _transpose(cotangents: Any, *args: Any, program: _Derivative, levels: Levels, lanes: int | None, **_: Any) -> Any:
     count = len(program.perturbed)
     used = [index for index, x in enumerate(cotangents) if not isinstance(x, ad.Zero)]
     if not used:
@@ -155,6 +162,7 @@ def _transpose(cotangents: Any, *args: Any, program: _Derivative, levels: Levels
         program=functools.partial(program.pull_back, used),
         types=tuple(_type(x, len(levels) - len(axes)) for x, axes in zip(linear, shared)),
         levels=tuple(mapped[:count] + (True,) * len(used) for mapped in levels),
+        lanes=lanes,
     )
     return [None] * count + [
         cotangent.sum(axes) if ad.is_undefined_primal(x) else None
@@ -162,10 +170,10 @@ def _transpose(cotangents: Any, *args: Any, program: _Derivative, levels: Levels
     ]
 
 
-def _one_at_a_time(*args: Array, program: Program, levels: Levels, **_: Any) -> Sequence[Array]:
+def _one_at_a_time(*args: Array, program: Program, levels: Levels, lanes: int | None, **_: Any) -> Sequence[Array]:
     def loop(inner: Program, mapped: Sequence[bool], *args: Array) -> Sequence[Array]:
         function, batch = restrict(inner, args, mapped)
-        return lax.map(lambda row: function(*row), batch)
+        return lax.map(lambda row: function(*row), batch, batch_size=lanes)
 
     for mapped in reversed(levels):
         program = functools.partial(loop, program, mapped)

@@ -6,48 +6,40 @@ from jax import Array, lax
 from jts._kernels.linalg import inner_products
 from jts._kernels.polynomials import pad
 
-_TAPS_AT_ONCE = 32
+_TAPS_AT_ONCE = 8
 _MOST_DIRECT_LAGS = 128  # Beyond this an FFT is faster.
 
 
 def window_sums(x: Array, window: int) -> Array:
-    """The sum of each point and the `window - 1` before it, in O(1) an output.
+    """The sum of each point and the `window - 1` before it.
 
-    Cut into blocks of one window, every window is the end of a block plus the start of the next
-    (van Herk 1992), so nothing is ever subtracted.
+    Sums of 1, 2, 4, ... points are built by doubling and put together by the bits of `window`, so
+    nothing is ever subtracted, and every pass is a plain vector addition.
     """
-    length = len(x)
-    window = min(window, length)
-    blocks = pad(x, 0, -length % window).reshape(-1, window)
-    heads, tails = lax.platform_dependent(blocks, cpu=_running_sums, default=_cumulative_sums)
-    return heads.ravel()[:length] + pad(tails.ravel(), window, -window)[:length]
-
-
-def _running_sums(blocks: Array) -> tuple[Array, Array]:
-    """Within each block, the sums up to each point and the sums after it."""
-    columns, zero = blocks.T, jnp.zeros_like(blocks[:, 0])
-    heads = lax.scan(lambda total, x: (total + x, total + x), zero, columns)[1]
-    tails = lax.scan(lambda total, x: (total + x, total), zero, columns, reverse=True)[1]
-    return heads.T, tails.T
-
-
-def _cumulative_sums(blocks: Array) -> tuple[Array, Array]:
-    return lax.cumsum(blocks, 1), lax.cumsum(pad(blocks, -1, 1), 1, reverse=True)
+    length, window = len(x), min(window, len(x))
+    sums, parts = pad(x, window - 1, 0), []
+    for bit in range(window.bit_length()):
+        sums, size = lax.optimization_barrier(sums), 1 << bit  # Fused, each pass would redo the last.
+        if window & size:
+            parts.append(sums[window % size :][:length])
+        sums = sums[size:] + sums[:-size]
+    return sum(parts[1:], parts[0])
 
 
 def weighted_sums(x: Array, weights: Array) -> Array:
     """The same with a weight for each place in the window, oldest first."""
-    length, taps = len(x), min(len(weights), _TAPS_AT_ONCE)
-    groups, rest = divmod(len(weights), taps)
-    padded = pad(x, len(weights) - 1, 0)
+    groups, rest = divmod(len(weights), _TAPS_AT_ONCE)
+    length, padded = len(x), pad(x, len(weights) - 1, 0)
 
     def add(total: Array, offset: Array | int, count: int) -> Array:
-        stretch = lax.dynamic_slice_in_dim(padded, offset, length + count - 1)
-        some = lax.dynamic_slice_in_dim(weights, offset, count)
+        stretch = lax.dynamic_slice_in_dim(padded, offset, length + count - 1, allow_negative_indices=False)
+        some = lax.dynamic_slice_in_dim(weights, offset, count, allow_negative_indices=False)
         return sum((some[i] * stretch[i : i + length] for i in range(count)), total)
 
-    total = add(jnp.zeros_like(x), 0, rest + taps)
-    return lax.fori_loop(1, groups, lambda group, total: add(total, rest + group * taps, taps), total) if groups > 1 else total
+    total = add(jnp.zeros_like(x), 0, rest)
+    if not groups:
+        return total
+    return lax.fori_loop(0, groups, lambda i, total: add(total, rest + i * _TAPS_AT_ONCE, _TAPS_AT_ONCE), total)
 
 
 def lagged_products(rows: Array, lags: int) -> Array:

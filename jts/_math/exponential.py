@@ -5,23 +5,25 @@ from the steps between observations, never from their levels, so a large level c
 """
 
 import dataclasses
+import math
 from collections.abc import Callable
+from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
 from jts._kernels import recurrences
 from jts._kernels.linalg import safe_divide, safe_sqrt
-from jts._kernels.per_series import per_series
+from jts._kernels.per_series import in_lockstep, per_series
 from jts._kernels.recurrences import Recur, State
 from jts._record import saved
 
-ALPHA_FROM: dict[str, Callable[[Array], Array]] = {
-    "alpha": lambda alpha: alpha,
-    "decay": lambda decay: 1 - decay,
-    "span": lambda span: 2 / (span + 1),
-    "com": lambda com: 1 / (com + 1),
-    "halflife": lambda halflife: -jnp.expm1(-0.6931471805599453 / halflife),
+ALPHA_FROM: dict[str, Callable[[Any, Any], Any]] = {  # Each takes an array library and the rate.
+    "alpha": lambda xp, alpha: alpha,
+    "decay": lambda xp, decay: 1 - decay,
+    "span": lambda xp, span: 2 / (span + 1),
+    "com": lambda xp, com: 1 / (com + 1),
+    "halflife": lambda xp, halflife: -xp.expm1(-math.log(2) / halflife),
 }
 MEAN_STATE = ("weight", "count", "mean")
 VARIANCE_STATE = ("weight", "count", "x_last", "x_excess", "xx", "unbias")
@@ -40,7 +42,7 @@ class Weighting:
 
 def _gain(weighting: Weighting, rate: Array, recur: Recur, observed: Array, begun: Array | bool = True) -> tuple[Array, Array]:
     """The new point's share of the total weight, and whether there are enough points so far."""
-    alpha = ALPHA_FROM[weighting.keyword](rate)
+    alpha = ALPHA_FROM[weighting.keyword](jnp, rate)
     present = observed.astype(rate.dtype)
     decay = jnp.where(observed if weighting.ignore_na else begun, 1 - alpha, 1)
     kept = decay if weighting.adjust else jnp.where(observed, 0, decay)
@@ -76,22 +78,17 @@ def zero_state(names: tuple[str, ...], like: Array) -> State:
     return dict.fromkeys(names, jnp.zeros_like(like))
 
 
-@per_series
-def mean_from(weighting: Weighting, y: Array, rate: Array, state: State) -> tuple[State, Array]:
+@in_lockstep
+def mean(weighting: Weighting, y: Array, rate: Array) -> Array:
     def step(recur: Recur, x: Array) -> Array:
         observed = jnp.isfinite(x)
         gain, enough = _gain(weighting, rate, recur, observed)
         return jnp.where(enough, _mean(recur, gain, x, observed), jnp.nan)
 
-    return recurrences.solve(step, state, y)
+    return recurrences.solve(step, zero_state(MEAN_STATE, rate), y)[1]
 
 
-@per_series
-def mean(weighting: Weighting, y: Array, rate: Array) -> Array:
-    return mean_from(weighting, y, rate, zero_state(MEAN_STATE, rate))[1]
-
-
-@per_series
+@in_lockstep
 def variance(weighting: Weighting, bias: bool, root: bool, y: Array, rate: Array) -> Array:
     def step(recur: Recur, x: Array) -> Array:
         observed = jnp.isfinite(x)
@@ -127,7 +124,7 @@ def covariance(weighting: Weighting, bias: bool, normalize: bool, y: Array, rate
     return recurrences.solve(step, state, y)[1]
 
 
-@per_series
+@in_lockstep
 def advance_stream(weighting: Weighting, stream: tuple[Array, State], y: Array, length: Array) -> State:
     """Takes in the last `length` points of `y`, for the mean and the variance at once."""
     rate, state = stream
@@ -144,7 +141,7 @@ def advance_stream(weighting: Weighting, stream: tuple[Array, State], y: Array, 
     return recurrences.solve(step, state, (y, jnp.arange(len(y)) >= len(y) - length))[0]
 
 
-@per_series
+@in_lockstep
 def read_stream(weighting: Weighting, state: State) -> tuple[Array, Array, Array]:
     """The mean, variance and standard deviation that a state stands for."""
     enough = state["count"] >= max(weighting.min_periods, 1)

@@ -8,7 +8,8 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
-from jts._kernels.linalg import epsilon, orthogonalize, safe_sqrt
+from jts._kernels.linalg import combine, epsilon, orthogonalize, safe_sqrt
+from jts._kernels.normal import box_muller
 from jts._kernels.per_series import per_series
 from jts._optimize.implicit import follow_minimum
 
@@ -67,6 +68,13 @@ def correlated_normal(shape: tuple[int, ...], match_moments: bool, key: Array, f
         draws = _whitened(draws)
     mixed = jnp.matmul(draws, (std[:, None] * factor).T, precision="highest")
     return (mean[None] + mixed).reshape(*shape, size)
+
+
+@per_series
+def correlated_block(count: int, key: Array, factor: Array, mean: Array, std: Array) -> Array:
+    """An even number of the same draws, for a large sample that is made in pieces that fit the cache."""
+    draws = box_muller(key, count * len(factor) // 2, factor.dtype).reshape(len(factor), count)
+    return mean + combine(std[:, None] * factor, lax.optimization_barrier(draws)).T
 
 
 @per_series

@@ -7,15 +7,16 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jts._kernels import least_squares, windows
+from jts._kernels import least_squares, polynomials, windows
 from jts._kernels.linalg import combine, epsilon, orthogonalize
 from jts._kernels.per_series import per_series
-from jts._kernels.polynomials import pad
 from jts._math.estimate import count_true, first_true, is_free_of_infinities, unless_failed
 from jts._math.stats import mackinnon
 from jts._math.stats.moments import center
 from jts._optimize.status import Status, flag, worst
 from jts._record import Record, axes, record
+
+_FEW_LAGS = 3  # Most series need no more, and their last regression is then much smaller.
 
 # Kwiatkowski, Phillips, Schmidt and Shin (1992), table 1.
 _KPSS_LEVELS = (0.10, 0.05, 0.025, 0.01)
@@ -72,53 +73,52 @@ def _schwert(n: Any) -> Any:
 
 def _dickey_fuller(trend: str, lags: int | None, most: int | None, y: Array) -> tuple[Array, Array, Array, Array]:
     """The t statistic of the lagged level, the lags, the rows used, and a status."""
-    observed = jnp.isfinite(y)
-    n, noise, finite = count_true(observed), _rounding(y), ~jnp.isinf(y).any()
-    y = jnp.where(observed, y if trend == "n" else center(y).deviations, jnp.nan)
-    change = y - windows.lagged(y, 1)
-    terms = trend_rows(trend, first_true(observed), y)
+    observed, noise, finite = jnp.isfinite(y), _rounding(y), ~jnp.isinf(y).any()
+    y = jnp.where(observed, y, 0) if trend == "n" else center(y).deviations
+    change, terms = y - windows.lagged(y, 1, 0), trend_rows(trend, first_true(observed), y)
     width = next(x for x in (lags, most, math.ceil(_schwert(len(y)))) if x is not None)
-    history = [windows.lagged(change, lag) for lag in range(1, width + 1)]
-    rows = jnp.concatenate([terms, jnp.stack([windows.lagged(y, 1), *history, change])])
-    level, place = len(terms), jnp.arange(len(rows))
+    history = polynomials.pad(change, width, 0)
+    # A row with `order` lags is complete if the run of observations that ends there is long enough.
+    runs = lax.scan(lambda run, seen: (seen * (run + 1),) * 2, jnp.int32(0), observed)[1]
 
-    def regress(rows: Array, order: Array | int) -> tuple[least_squares.Factor, Array]:
-        unused = (place > level + order) & (place < len(rows) - 1)
-        complete = (jnp.isfinite(rows) | unused[:, None]).all(0)
-        floor = jnp.where((place < level) | unused, 0, noise)
+    def regress(order: Array | int, width: int) -> tuple[least_squares.Factor, Array]:
+        past = [history[-lag - len(y) : -lag] for lag in range(1, width + 1)]
+        rows = jnp.stack([*terms, windows.lagged(y, 1, 0), *past, change])
+        place = jnp.arange(len(rows)) - len(terms)
+        unused, complete = (place > order) & (place <= width), runs >= order + 2
+        floor = jnp.where((place < 0) | unused, 0, noise)
         return least_squares.factorize(jnp.where(complete, rows, 0), unused, floor), count_true(complete)
 
-    order = jnp.int32(width)
-    if lags is None:
-        # A third of the sample at most, or the search would end in a regression with no freedom.
-        wanted = jnp.ceil(_schwert(n.astype(y.dtype)) - 1e-5).astype(jnp.int32) if most is None else most
-        limit = jnp.clip(jnp.minimum(wanted, n // 3 - len(terms)), 0, width)
-        limit = jnp.minimum(limit, _longest_supported(change, len(terms), width))
-        (r, independent), count = regress(lax.stop_gradient(rows), limit)
-        squares = jnp.cumsum(r[::-1, -1] ** 2)[::-1][level + 1 :]
-        candidates = jnp.arange(width + 1)
-        aic = count * jnp.log(squares) + 2 * candidates
-        admissible = (candidates <= limit) & (level + candidates < first_true(~independent))
-        order = jnp.argmin(jnp.where(admissible, aic, jnp.inf)).astype(jnp.int32)
+    def test(order: Array, width: int) -> tuple[Array, Array, Array, Array]:
+        (r, independent), count = regress(order, width)
+        freedom = count - len(terms) - 1 - order
+        influence = least_squares.inverse(r[:-1, :-1])[len(terms)]
+        statistic = (influence * r[:-1, -1]).sum() / r[-1, -1] * jnp.sqrt(freedom / (influence**2).sum())
+        status = worst(
+            flag(~independent.all(), Status.DEGENERATE),
+            flag(freedom < 1, Status.TOO_SHORT),
+            flag(~finite, Status.NON_FINITE),
+        )
+        return statistic, order, count, status
 
-    (r, independent), count = regress(rows, order)
-    freedom = count - level - 1 - order
-    influence = least_squares.inverse(r[:-1, :-1])[level]
-    statistic = influence @ r[:-1, -1] / r[-1, -1] * jnp.sqrt(freedom / (influence @ influence))
-    status = worst(
-        flag(~independent.all(), Status.DEGENERATE),
-        flag(freedom < 1, Status.TOO_SHORT),
-        flag(~finite, Status.NON_FINITE),
-    )
-    return statistic, order, count, status
+    if lags is not None:
+        return test(jnp.int32(lags), lags)
+    limit = jnp.minimum(_lag_limit(runs, len(terms), most, width), width)
+    (r, independent), count = lax.stop_gradient(regress(limit, width))
+    candidates = jnp.arange(width + 1)
+    squares = jnp.where(jnp.arange(len(r)) > len(terms) + candidates[:, None], r[:, -1] ** 2, 0).sum(1)
+    admissible = (candidates <= limit) & (len(terms) + candidates < first_true(~independent))
+    order = jnp.argmin(jnp.where(admissible, count * jnp.log(squares) + 2 * candidates, jnp.inf)).astype(jnp.int32)
+    narrow = min(_FEW_LAGS, width)
+    return lax.cond(order <= narrow, lambda: test(order, narrow), lambda: test(order, width))
 
 
-def _longest_supported(change: Array, n_terms: int, width: int) -> Array:
-    """The most lags that gaps leave enough complete rows for."""
-    time = jnp.arange(len(change), dtype=jnp.int32)
-    run = time - lax.cummax(jnp.where(jnp.isnan(change), time, -1))
-    orders = np.arange(1, width + 1)
-    return count_true((run > orders[:, None]).sum(1) >= 2 * orders + n_terms - 1)
+def _lag_limit(runs: Array, n_terms: int, most: int | None, width: int) -> Array:
+    """Schwert's rule, cut so that the longest regression keeps degrees of freedom, gaps or not."""
+    n, orders = count_true(runs > 0), np.arange(1, width + 1)
+    wanted = jnp.ceil(_schwert(n) - 1e-5).astype(jnp.int32) if most is None else most
+    supported = count_true(lax.map(lambda order: count_true(runs >= order + 2), orders) >= 2 * orders + n_terms - 1)
+    return jnp.maximum(jnp.minimum(jnp.minimum(wanted, n // 3 - n_terms), supported), 0)
 
 
 @per_series
@@ -156,7 +156,7 @@ def kpss_statistic(trend: str, lags: Array | int | None, y: Array) -> tuple[Arra
     order = jnp.minimum(_hobijn_lags(lax.stop_gradient(residuals), n) if lags is None else lags, count - 1)
     sums = jnp.cumsum(residuals)
     # Bartlett's weighted autocovariances equal the mean square of moving sums, at any bandwidth.
-    extended = pad(sums, len(y), len(y))
+    extended = polynomials.pad(sums, len(y), len(y))
     moving = extended[len(y) :] - lax.dynamic_slice(extended, [len(y) - order - 1], [2 * len(y)])
     long_run = (moving**2).sum() / (n * (order + 1))
     return jnp.where(observed, sums**2, 0).sum() / (n**2 * long_run), order.astype(jnp.int32), count, status
