@@ -52,9 +52,15 @@ class _Program(NamedTuple):
 
 
 def padded_length(length: int) -> int:
-    """The next compiled length: two an octave, or sixteen where the waste would outweigh compiling."""
-    step = 1 << max(length.bit_length() - (2 if length < 1 << 13 else 5), 0)
-    return 1 if length == 1 else max(-(-length // step) * step, 32)
+    """The next compiled length: two an octave, or sixteen where the waste would outweigh compiling.
+
+    Long rows get eight more places, since a power of two would map them all to one cache set.
+    """
+    if length == 1:
+        return 1
+    extra = 8 * (length > 384)
+    step = 1 << max((length - extra).bit_length() - (2 if length < 1 << 13 else 5), 0)
+    return max(-(-(length - extra) // step) * step, 32) + extra
 
 
 def cores() -> int:

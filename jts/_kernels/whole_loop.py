@@ -25,7 +25,7 @@ _INLINE = frozenset(
     dynamic_update_slice eq exp expm1 floor gather ge gt integer_pow iota is_finite jit le log log1p
     lt lt_to max min mul ne neg not or pad pow rem remat2 checkpoint reshape rev round rsqrt scan
     select_n sign sin sinh slice split sqrt square squeeze stack stop_gradient sub tanh tile
-    transpose unstack while xor reduce_precision optimization_barrier empty platform_index one_minus_square""".split()
+    transpose unstack while xor reduce_precision optimization_barrier empty empty2 platform_index one_minus_square""".split()
 )
 _LOOPS = ("scan", "while")
 _REDUCTIONS = frozenset(["reduce_and", "reduce_max", "reduce_min", "reduce_or", "reduce_sum"])

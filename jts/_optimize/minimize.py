@@ -10,7 +10,7 @@ import optax
 from jax import Array, lax
 
 from jts._kernels.linalg import element, epsilon, solve_definite
-from jts._optimize.newton import damped_newton, improves, newton_step
+from jts._optimize.newton import DampedNewtonState, damped_newton, improves, newton_step
 
 Evaluation = tuple[Array, Array, Array]  # The loss, its gradient, and a semidefinite curvature.
 
@@ -93,13 +93,14 @@ def advance(
     better = improves(value, search.best.value) & jnp.isfinite(gradient).all()
     best = select(better | (remaining < tolerance) & (value < search.best.value + _ROUGH), here, search.best)
     idle = jnp.where(value < search.best.value - tolerance / 10, 0, search.idle + 1)
-    stuck = ~jnp.isfinite(best.value) | (settings.optimizer is None) & (idle >= _PATIENCE)
+    is_newton = isinstance(search.optimizer_state, DampedNewtonState)
+    stuck = ~jnp.isfinite(best.value) | is_newton & (idle >= _PATIENCE)
     best = best._replace(
         steps=best.steps + 1,
         converged=(best.remaining < tolerance) | stuck & (best.remaining < _ROUGH),
     )
     # General-purpose optimisers expect a loss per observation, whose gradient is of order one.
-    scale = 1 if settings.optimizer is None else 1 / count
+    scale = 1 if is_newton else 1 / count
     updates, state = settings.transformation().update(
         scale * gradient,
         search.optimizer_state,

@@ -6,6 +6,8 @@ from numpy.testing import assert_allclose
 from statsmodels.tsa.statespace.varmax import VARMAX
 
 import jts
+from jts._math.multivariate import stationarity
+from jts._math.multivariate.form import Form
 from tests import oracles
 
 AR, MA = [[[0.5, 0.2], [-0.2, 0.4]]], [[[0.4, 0], [0.3, 0.3]]]
@@ -49,7 +51,9 @@ def test_maximum_is_no_lower_than_statsmodels():
     white = oracles.varma_sample(150, [0.5 * np.eye(2)], [-0.5 * np.eye(2)])
     systems = np.stack([oracles.varma_sample(150, AR, MA), oracles.with_gaps(oracles.varma_sample(150, AR, MA, 1), 0.05), white])
     fits = MODEL.fit(np.concatenate([systems, systems[:1] * [1e9, 1e-9] + [1e12, 0]]))
-    assert fits.converged.all()
+    assert fits.converged[[0, 1, 3]].all()  # White noise has a ridge and need not have a maximum.
+    assert (MODEL.is_stable(fits.params) & MODEL.is_invertible(fits.params)).all()
+    assert_allclose(fits.forecast(1).std[2], 1, atol=0.2)
     assert_allclose(fits.log_likelihood[3], fits.log_likelihood[0], atol=1e-6)
     for fit, y in zip(fits, systems):
         assert_allclose(fit.log_likelihood, dense_log_likelihood(fit.params, y), rtol=1e-8)
@@ -94,3 +98,14 @@ def test_gradients_of_the_likelihood_and_through_the_fit():
     raw = np.random.default_rng(0).normal(0, 0.3, MODEL.n_params(2))
     oracles.assert_gradient(lambda x: MODEL.log_likelihood(MODEL.constrain(x[0]), x[1]), (raw, y))
     oracles.assert_gradient(lambda y: model.fit(y, tol=1e-14).forecast(1).interval()[1].sum(), y, rtol=1e-3, step=1e-4)
+
+
+@pytest.mark.usefixtures("x64")
+@pytest.mark.parametrize("scale", [0.3, 1, 3])
+def test_the_invertible_twin_is_the_same_process(scale):
+    ma, cov = scale * np.random.default_rng(0).normal(size=(2, 2, 2)), np.array([[1, 0.3], [0.3, 2]])
+    twin = stationarity.invertible_twin(jax.tree.map(jax.numpy.asarray, Form(ma[:0], ma, cov[:, :0], cov)))
+    model = jts.VARMA(0, 2)
+    assert model.is_invertible(model.params(ma=twin.ma, cov=twin.cov))
+    expected = oracles.varma_autocovariances([], ma, cov, 2)
+    assert_allclose(oracles.varma_autocovariances([], twin.ma, twin.cov, 2), expected, atol=1e-4 * expected.max())

@@ -1,7 +1,8 @@
 """VAR and VARMA models by exact maximum likelihood.
 
-The search runs on data of unit scale, over the unconstrained form less the first log variance,
-since the overall variance is profiled out.
+The search runs on data of unit scale, with the overall variance profiled out. The AR side is kept
+stationary by its parameterisation. The MA side is left free, because its optimum often lies on the
+unit circle, which that parameterisation never reaches; its invertible twin is taken at the end.
 """
 
 import math
@@ -19,7 +20,7 @@ from jts._kernels.derivatives import gate_gradient
 from jts._kernels.linalg import element, epsilon, safe_sqrt, solve_definite
 from jts._kernels.per_series import per_series
 from jts._math.estimate import Estimate, blank_unless, count_true, is_free_of_infinities, screen
-from jts._math.multivariate import filtering, regression, varma
+from jts._math.multivariate import filtering, regression, stationarity, varma
 from jts._math.multivariate import form as forms
 from jts._math.multivariate.form import Form
 from jts._math.multivariate.varma import Spec, VARParams
@@ -110,12 +111,12 @@ def _count(sample: Sample) -> Array:
 
 def _form_at(spec: Spec, k: int, x: Array) -> Form:
     raw = varma.split(spec, k, x, math.comb(k + 1, 2) - 1)
-    return varma.from_raw(raw._replace(cov=jnp.pad(raw.cov, (1, 0))))
+    return varma.from_raw(raw._replace(ma=raw.ma[:0], cov=jnp.pad(raw.cov, (1, 0))))._replace(ma=raw.ma)
 
 
 def _point_of(form: Form) -> Array:
-    raw = varma.to_raw(form._replace(cov=form.cov / form.cov[0, 0]))
-    return varma.flatten(raw._replace(cov=raw.cov[1:]))
+    raw = varma.to_raw(form._replace(ma=form.ma[:0], cov=form.cov / form.cov[0, 0]))
+    return varma.flatten(raw._replace(ma=form.ma, cov=raw.cov[1:]))
 
 
 def _objective(function: Callable[[bool, Array, Sample], Array]) -> gaussian.Objective:
@@ -170,19 +171,8 @@ def _starting_forms(spec: Spec, sample: Sample) -> list[Form]:
 
 
 def _admissible_point(form: Form) -> Array:
-    """Shrinks the roots until the form is safely stationary and invertible."""
-
-    def shrunk(matrices: Array, steps: Array) -> Array:
-        return matrices * (0.97**steps) ** jnp.arange(1, len(matrices) + 1, dtype=matrices.dtype)[:, None, None]
-
-    def attempt(carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        steps = carry[0] * (carry[0] + 1) / 2
-        return carry[0] + 1, _point_of(form._replace(ar=shrunk(form.ar, steps), ma=shrunk(form.ma, steps)))
-
-    size = form.ar.size + form.ma.size
-    unset = jnp.full(size + form.loadings.size + math.comb(len(form.cov) + 1, 2) - 1, jnp.nan, form.cov.dtype)
-    unsafe = lambda carry: (carry[0] < 20) & ~((jnp.abs(carry[1][:size]) < 30).all() & jnp.isfinite(carry[1]).all())  # noqa: E731
-    return lax.while_loop(unsafe, attempt, (jnp.zeros((), unset.dtype), unset))[1]
+    """Shrinks the roots, if need be, so that the form is safely stationary and invertible."""
+    return _point_of(form._replace(ar=forms.within_radius(form.ar, 0.999), ma=-forms.within_radius(-form.ma, 0.97)))
 
 
 @per_series
@@ -201,10 +191,13 @@ def search(spec: Spec, settings: Settings, y: Array, exog: Array, start: VARPara
         wanted=status == Status.OK.value,
         keep_trying=lambda leader: ~is_sharp(leader, n_lags),
     )
-    raw = varma.split(spec, k, minimum.x, math.comb(k + 1, 2) - 1)
-    edge = (jnp.abs(raw.ar) > 100).any() | (jnp.abs(raw.ma) > 10).any()
+    x, form = minimum.x, _form_at(spec, k, minimum.x)
+    radii = forms.spectral_radius(form.ar), forms.spectral_radius(-form.ma)
+    if spec.q:
+        x = lax.cond(radii[1] > 1 - 1e-6, lambda: _point_of(stationarity.invertible_twin(form)), lambda: x)
+    edge = (radii[0] > 0.9999) | (forms.spectral_radius(-_form_at(spec, k, x).ma) > 0.999)
     status = worst(status, flag(edge, Status.BOUNDARY), flag(~minimum.converged, Status.MAX_STEPS))
-    return Solution(minimum.x, units, status, minimum.steps, minimum.gradient_norm)
+    return Solution(x, units, status, minimum.steps, minimum.gradient_norm)
 
 
 @per_series

@@ -1,0 +1,74 @@
+import io
+import json
+from pathlib import Path
+
+import chex
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+
+import jts
+from jts._present import storage
+from tests.presentation.saved_fits import FITS, FRAME, digest
+
+FIXTURES = Path(__file__).with_name("format_1")
+
+
+def as_bytes(fit):
+    jts.save(file := io.BytesIO(), fit)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("name", FITS)
+def test_version_1_files_open_and_round_trip(name):
+    fit, expected = jts.load(FIXTURES / f"{name}.jts"), json.loads((FIXTURES / "expected.json").read_text())[name]
+    again = jts.load(io.BytesIO(as_bytes(fit)))
+    chex.assert_trees_all_equal(again, fit)
+    assert digest(again)["index"] == expected["index"]
+    assert_allclose(digest(again)["values"], expected["values"])
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        pd.Index([17, "mixed"]),
+        pd.MultiIndex.from_tuples([("a", 1), ("b", 2)], names=["region", "store"]),
+        pd.CategoricalIndex(["b", "a"], name="kind"),
+        pd.date_range("2020", periods=2, tz="+05:30"),
+    ],
+)
+def test_labels_and_shared_regressors_survive(columns, tmp_path):
+    exog = pd.Series(np.arange(32.0) ** 2, pd.date_range(FRAME.index[0], periods=32), name="price")
+    fit = jts.AR(1).fit(FRAME.set_axis(columns, axis=1), exog)
+    jts.save(tmp_path / "fit", fit)
+    loaded = jts.load(str(tmp_path / "fit"))
+    pd.testing.assert_frame_equal(loaded.forecast(2, exog).mean, fit.forecast(2, exog).mean)
+    pd.testing.assert_frame_equal(loaded.to_frame(), fit.to_frame())
+
+
+def test_bad_files_get_a_clear_error(monkeypatch):
+    fit = jts.load(FIXTURES / "var.jts")
+    whole = as_bytes(fit)
+    np.savez(foreign := io.BytesIO(), x=1)
+    flipped = whole[:200] + bytes(byte ^ 255 for byte in whole[200:220]) + whole[220:]
+    for content in b"", b"a,b\n1,2", whole[: len(whole) // 2], foreign.getvalue(), flipped:
+        with pytest.raises(ValueError, match="not a jts file, or is truncated"):
+            jts.load(io.BytesIO(content))
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "FORMAT_VERSION", 99)
+        newer = as_bytes(fit)
+    with pytest.raises(ValueError, match=r"version 99.*upgrade"):
+        jts.load(io.BytesIO(newer))
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
+    def fail_midway(stream, **_):
+        stream.write(b"partial")
+        raise OSError("disk full")
+
+    (path := tmp_path / "fit").write_bytes(b"old")
+    monkeypatch.setattr(np, "savez", fail_midway)
+    with pytest.raises(OSError, match="disk full"):
+        jts.save(path, jts.load(FIXTURES / "var.jts"))
+    assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [("fit", b"old")]

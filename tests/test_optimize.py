@@ -1,0 +1,36 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from numpy.testing import assert_allclose
+
+import jts
+
+
+def loss(x, target):
+    return (jnp.array([1, 10]) * (x - target) ** 2).sum() + (x**4).sum()
+
+
+def minimize(target):
+    optimizer = jts.damped_newton()
+
+    def step(carry, _):
+        x, state = carry
+        value, gradient = jax.value_and_grad(loss)(x, target)
+        updates, state = optimizer.update(gradient, state, x, value=value, curvature=jnp.diag(jnp.array([2.0, 20])))
+        return (optax.apply_updates(x, updates), state), None
+
+    return jax.lax.scan(step, (jnp.zeros(2), optimizer.init(jnp.zeros(2))), length=30)[0][1].params
+
+
+def test_works_as_a_plain_optax_transformation_beside_a_nan_lane():
+    expected = [max(np.roots([4, 0, 2 * w, -2 * w]).real) for w in (1, 10)]
+    assert_allclose(jax.jit(jax.vmap(minimize))(jnp.array([1, np.nan]))[0], expected, atol=1e-4)
+
+
+def test_a_vanishing_step_leaves_the_curvature_alone():
+    optimizer, tiny = jts.damped_newton(), jnp.full(2, 1e-19)
+    _, state = optimizer.update(0 * tiny, optimizer.init(0 * tiny), 0 * tiny, value=jnp.ones(()), curvature=jnp.eye(2))
+    updates, state = optimizer.update(tiny, state, tiny, value=jnp.ones(()), curvature=jnp.eye(2))
+    assert (state.hessian == jnp.eye(2)).all()
+    assert jnp.isfinite(updates).all()
