@@ -21,14 +21,26 @@ SUITES = {
 
 def in_own_process(suite, name):
     """Keeps one case's compilation and memory from hiding another's."""
-    environment = {key: value for key, value in os.environ.items() if not key.startswith(("OPENBLAS_CORETYPE", "OPENBLAS_L2"))}
+    environment = {
+        key: value
+        for key, value in os.environ.items()
+        if not key.startswith(("OPENBLAS_CORETYPE", "OPENBLAS_L2"))
+    }
     command = [sys.executable, "-m", "benchmarks", suite, "--case", name]
-    return json.loads(subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
+    return json.loads(
+        subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1]
+    )
 
 
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("suite", nargs="?", default="targets", choices=SUITES, help="; ".join(f"{k}: {v}" for k, v in SUITES.items()))
+    parser.add_argument(
+        "suite",
+        nargs="?",
+        default="targets",
+        choices=SUITES,
+        help="; ".join(f"{k}: {v}" for k, v in SUITES.items()),
+    )
     parser.add_argument("--only", default="", help="a regular expression that the case's name must contain")
     parser.add_argument("--case", help=argparse.SUPPRESS)
     arguments = parser.parse_args()

@@ -27,7 +27,11 @@ def dense_log_likelihood(model, coefficients, y):
     ar, ma = (np.pad(x, (0, size - len(x))) for x in (ar, ma))
     moments = linalg.hankel(ma) @ signal.lfilter(ma, ar, np.eye(size)[0])
     system = np.zeros((size, size))
-    np.add.at(system, (np.arange(size)[:, None], abs(np.arange(size)[:, None] - np.arange(size))), np.tile(ar, (size, 1)))
+    np.add.at(
+        system,
+        (np.arange(size)[:, None], abs(np.arange(size)[:, None] - np.arange(size))),
+        np.tile(ar, (size, 1)),
+    )
     try:
         head = np.convolve(ar, np.linalg.solve(system, moments))[:size]
         gamma = signal.lfilter([1], ar, np.pad(head, (0, len(y))))[: len(y)]
@@ -35,9 +39,14 @@ def dense_log_likelihood(model, coefficients, y):
         root = np.linalg.cholesky(linalg.toeplitz(gamma)[np.ix_(seen, seen)])
     except np.linalg.LinAlgError:
         return -np.inf
-    errors, ones = linalg.solve_triangular(root, np.c_[y[seen], np.ones(seen.sum())], lower=True, check_finite=False).T
+    errors, ones = linalg.solve_triangular(
+        root, np.c_[y[seen], np.ones(seen.sum())], lower=True, check_finite=False
+    ).T
     errors = errors - ones * (ones @ errors) / (ones @ ones) * (model.trend == "c")
-    return np.nan_to_num(-len(errors) / 2 * (np.log(2 * np.pi * np.mean(errors**2)) + 1) - np.log(np.diag(root)).sum(), nan=-np.inf)
+    return np.nan_to_num(
+        -len(errors) / 2 * (np.log(2 * np.pi * np.mean(errors**2)) + 1) - np.log(np.diag(root)).sum(),
+        nan=-np.inf,
+    )
 
 
 def coefficients_of(fit):
@@ -54,7 +63,9 @@ def by_rustima(model, panel, exog=None):
 
     series = [y - y.mean() * (model.trend == "c") for y in panel]
     options = {} if exog is None else {"exog_list": [exog] * len(series)}
-    fits = rustima.sarimax_batch_fit(series, model.order, model.seasonal_order, concentrate_scale=True, simple_differencing=True, **options)
+    fits = rustima.sarimax_batch_fit(
+        series, model.order, model.seasonal_order, concentrate_scale=True, simple_differencing=True, **options
+    )
     return [fit.get("params", np.zeros(sum(_counts(model)))) for fit in fits]
 
 
@@ -65,7 +76,9 @@ def by_statsmodels(model, panel):
         y = y - np.nanmean(y) * (model.trend == "c")
         options = dict(concentrate_scale=True, simple_differencing=not np.isnan(y).any())
         try:
-            return SARIMAX(y, order=model.order, seasonal_order=model.seasonal_order, **options).fit(disp=0, return_params=True)
+            return SARIMAX(y, order=model.order, seasonal_order=model.seasonal_order, **options).fit(
+                disp=0, return_params=True
+            )
         except np.linalg.LinAlgError:
             return np.zeros(sum(_counts(model)))
 
@@ -86,10 +99,13 @@ def peers(model, panel, **counts):
     def shortfalls(fit, theirs):
         if len(panel[0]) > 2000:
             return ""
-        gaps = scores(model, coefficients_of(fit)[: len(theirs)], panel[:200]) - scores(model, theirs, panel[:200])
+        gaps = scores(model, coefficients_of(fit)[: len(theirs)], panel[:200]) - scores(
+            model, theirs, panel[:200]
+        )
         return f"over 0.01 short, of {len(gaps)}: jts {(gaps < -0.01).sum()}, peer {(gaps > 0.01).sum()}"
 
     ways = {"rustima": by_rustima, "statsmodels": by_statsmodels, "statsforecast": by_statsforecast}
     return [
-        Peer(name, lambda name=name, n=n: ways[name](model, panel[:n]), min(n / len(panel), 1), shortfalls) for name, n in counts.items()
+        Peer(name, lambda name=name, n=n: ways[name](model, panel[:n]), min(n / len(panel), 1), shortfalls)
+        for name, n in counts.items()
     ]

@@ -59,7 +59,12 @@ def measure(name, case):
     first, ours = once(case.run)
     memory = peak_megabytes()
     warm = first if case.cold else best(case.run)[0]
-    row = {"case": name, "jts": duration(warm), "compile": "included" if case.cold else f"{max(first - warm, 0):.1f} s", "peak MB": round(memory)}
+    row = {
+        "case": name,
+        "jts": duration(warm),
+        "compile": "included" if case.cold else f"{max(first - warm, 0):.1f} s",
+        "peak MB": round(memory),
+    }
     timed = []
     for peer in case.peers():
         warnings.simplefilter("ignore")
@@ -68,9 +73,18 @@ def measure(name, case):
             with threadpool_limits(1):  # Small problems often run faster on one BLAS thread.
                 elapsed = min(elapsed, best(peer.run, 0.7)[0])
             elapsed = min(elapsed, best(peer.run, 0.7)[0]) if elapsed < 1 else elapsed
-        timed.append((elapsed / peer.share, peer.name, peer.note(ours, theirs) if peer.note else "", not timed))
+        timed.append(
+            (elapsed / peer.share, peer.name, peer.note(ours, theirs) if peer.note else "", not timed)
+        )
     rows = [
-        {**row, "peer": peer, "peer time": duration(elapsed), "ratio": round(elapsed / warm, 2), "target": case.target if leads else None, "note": note}
+        {
+            **row,
+            "peer": peer,
+            "peer time": duration(elapsed),
+            "ratio": round(elapsed / warm, 2),
+            "target": case.target if leads else None,
+            "note": note,
+        }
         for elapsed, peer, note, leads in sorted(timed)
     ]
     return rows or [row]

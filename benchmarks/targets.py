@@ -21,7 +21,9 @@ def loop(name, function, batch, count):
 
 
 def arima(model, panel, target, **peers):
-    return Case(lambda: model.fit(panel, time_axis=-1), lambda: arima_peers.peers(model, panel, **peers), target)
+    return Case(
+        lambda: model.fit(panel, time_axis=-1), lambda: arima_peers.peers(model, panel, **peers), target
+    )
 
 
 def arma_traced():
@@ -33,13 +35,23 @@ def arma_traced():
 
 def whole_process():
     def python(code):
-        return lambda: subprocess.run([sys.executable, "-W", "ignore", "-c", f"from benchmarks.data import arma; y = arma(10_000, 1000); {code}"], check=True)
+        return lambda: subprocess.run(
+            [
+                sys.executable,
+                "-W",
+                "ignore",
+                "-c",
+                f"from benchmarks.data import arma; y = arma(10_000, 1000); {code}",
+            ],
+            check=True,
+        )
 
     ours = "import jts; jts.ARMA(2, 1).fit(y, time_axis=1).forecast(12)"
     theirs = (
         "import numpy, rustima; y = list(y - y.mean(1, keepdims=True)); order = (2, 0, 1), (0, 0, 0, 0);"
         "fits = rustima.sarimax_batch_fit(y, *order, concentrate_scale=True);"
-        "rustima.sarimax_batch_forecast(y, *order, [numpy.array(fit['params']) for fit in fits], 12, concentrate_scale=True)"
+        "rustima.sarimax_batch_forecast(y, *order, [numpy.array(fit['params']) for fit in fits], 12, "
+        "concentrate_scale=True)"
     )
     return Case(python(ours), lambda: [Peer("rustima", python(theirs))], 1.3, cold=True)
 
@@ -51,7 +63,7 @@ def one_series(length):
 
 def likelihood_gradient():
     jax.config.update("jax_enable_x64", True)
-    panel, x = jnp.asarray(data.arma(1000, 1000)), jnp.tile(jnp.array([0.5, -0.3, 0.4, 10, 1]), (1000, 1))
+    panel, x = (jnp.asarray(data.arma(1000, 1000)), jnp.tile(jnp.array([0.5, -0.3, 0.4, 10, 1]), (1000, 1)))
 
     def ours(x, y):
         return ARMA.log_likelihood(ARMA.params(ar=x[:2], ma=x[2:3], mean=x[3], sigma2=x[4]), y)
@@ -64,7 +76,10 @@ def likelihood_gradient():
         def step(carry, value):
             mean, cov = carry
             error, variance, gain = value - mean[0], cov[0, 0], transition @ cov[0] / cov[0, 0]
-            carry = transition @ mean + gain * error, transition @ cov @ transition.T + noise - variance * jnp.outer(gain, gain)
+            carry = (
+                transition @ mean + gain * error,
+                transition @ cov @ transition.T + noise - variance * jnp.outer(gain, gain),
+            )
             return carry, jnp.log(2 * jnp.pi * variance) + error**2 / variance
 
         return -jax.lax.scan(step, (jnp.zeros(2), start), y - x[3])[1].sum() / 2
@@ -100,7 +115,14 @@ def varma():
         def note(fit, theirs):
             return f"least gain in log-likelihood {min(fit.log_likelihood[: len(theirs)] - np.array(theirs)):+.4f}"
 
-        return [Peer("statsmodels", lambda: [VARMAX(each, order=(1, 1)).fit(disp=0, cov_type="none").llf for each in y[:6]], 0.03, note)]
+        return [
+            Peer(
+                "statsmodels",
+                lambda: [VARMAX(each, order=(1, 1)).fit(disp=0, cov_type="none").llf for each in y[:6]],
+                0.03,
+                note,
+            )
+        ]
 
     return Case(lambda: jts.VARMA(1, 1).fit(y), peers, 30)
 
@@ -137,7 +159,12 @@ def smoother(ours, in_polars, shape, in_numbagg=None):
 
 
 def ewma(shape):
-    return smoother(partial(jts.ewma, alpha=0.1), lambda x: x.ewm_mean(alpha=0.1), shape, lambda nb, y: nb.move_exp_nanmean(y, alpha=0.1))
+    return smoother(
+        partial(jts.ewma, alpha=0.1),
+        lambda x: x.ewm_mean(alpha=0.1),
+        shape,
+        lambda nb, y: nb.move_exp_nanmean(y, alpha=0.1),
+    )
 
 
 def sma(window):
@@ -152,32 +179,58 @@ def normals():
             return jax.random.normal(key, (3_000_000, 3))
 
     numpy = Peer("NumPy", lambda: np.random.default_rng(0).multivariate_normal(np.zeros(3), cov, 3_000_000))
-    return Case(lambda: jts.random.correlated_normal(key, cov, 3_000_000), lambda: [numpy, Peer("jax.random.normal", independent)], 1.3)
+    return Case(
+        lambda: jts.random.correlated_normal(key, cov, 3_000_000),
+        lambda: [numpy, Peer("jax.random.normal", independent)],
+        1.3,
+    )
 
 
 CASES = {
-    "ARMA(2,1), 10,000 x 1,000": lambda: arima(ARMA, data.arma(10_000, 1000), 5, rustima=2000, statsmodels=30, statsforecast=100),
+    "ARMA(2,1), 10,000 x 1,000": lambda: arima(
+        ARMA, data.arma(10_000, 1000), 5, rustima=2000, statsmodels=30, statsforecast=100
+    ),
     "ARMA(2,1) under jit(vmap)": arma_traced,
     "ARMA(2,1) as a whole process": whole_process,
-    "airline, M3 monthly": lambda: arima(AIRLINE, data.competition("M3", "monthly")[0], 15, rustima=1428, statsmodels=1428, statsforecast=1428),
+    "airline, M3 monthly": lambda: arima(
+        AIRLINE, data.competition("M3", "monthly")[0], 15, rustima=1428, statsmodels=1428, statsforecast=1428
+    ),
     **{f"one series, T = {n:,}": partial(one_series, n) for n in (100, 1000, 10_000, 1_000_000)},
     "5% gaps, 10,000 x 1,000": lambda: arima(ARMA, data.arma(10_000, 1000, gaps=0.05), 50, statsmodels=50),
     "likelihood and gradient, 1,000 x 1,000": likelihood_gradient,
     "gradient through fit and forecast": fit_gradient,
-    "VAR(4), 2,000 systems": lambda: statsmodels_loop(jts.VAR(4).fit, lambda tsa, y: tsa.VAR(y).fit(4), data.systems(2000, 500), 300, 30),
-    "VAR order selection to 8": lambda: statsmodels_loop(partial(jts.var.select_order, max_lags=8), lambda tsa, y: tsa.VAR(y).select_order(8), data.systems(2000, 500), 100, 30),
+    "VAR(4), 2,000 systems": lambda: statsmodels_loop(
+        jts.VAR(4).fit, lambda tsa, y: tsa.VAR(y).fit(4), data.systems(2000, 500), 300, 30
+    ),
+    "VAR order selection to 8": lambda: statsmodels_loop(
+        partial(jts.var.select_order, max_lags=8),
+        lambda tsa, y: tsa.VAR(y).select_order(8),
+        data.systems(2000, 500),
+        100,
+        30,
+    ),
     "VARMA(1,1), 200 systems": varma,
-    "Johansen, 2,000 systems": lambda: statsmodels_loop(jts.stats.johansen, johansen_of, data.walks(2000, 500, 3), 500, 15),
-    "ADF with lag search, 2,000 series": lambda: statsmodels_loop(partial(jts.stats.adf, time_axis=1), lambda tsa, y: tsa.adfuller(y), data.walks(2000, 500), 100, 50),
+    "Johansen, 2,000 systems": lambda: statsmodels_loop(
+        jts.stats.johansen, johansen_of, data.walks(2000, 500, 3), 500, 15
+    ),
+    "ADF with lag search, 2,000 series": lambda: statsmodels_loop(
+        partial(jts.stats.adf, time_axis=1), lambda tsa, y: tsa.adfuller(y), data.walks(2000, 500), 100, 50
+    ),
     "Engle-Granger, all pairs of 500": all_pairs,
     "EWMA, 10,000 x 1,000": lambda: ewma((10_000, 1000)),
     "EWMA, 1 x 10,000,000": lambda: ewma((1, 10_000_000)),
     "SMA(30), 10,000 x 1,000": lambda: sma(30),
     "SMA(300), 10,000 x 1,000": lambda: sma(300),
-    "WMA(30), 10,000 x 1,000": lambda: smoother(partial(jts.wma, weights=30), lambda x: x.rolling_mean(30, list(map(float, range(1, 31)))), (10_000, 1000)),
+    "WMA(30), 10,000 x 1,000": lambda: smoother(
+        partial(jts.wma, weights=30),
+        lambda x: x.rolling_mean(30, list(map(float, range(1, 31)))),
+        (10_000, 1000),
+    ),
     "correlated normals, 3,000,000 x 3": normals,
     "scale: ARMA(2,1), 100,000 x 1,000": lambda: arima(ARMA, data.arma(100_000, 1000), None),
-    "scale: period 365, 4 years": lambda: arima(jts.ARIMA((1, 1, 1), (1, 1, 1, 365)), data.seasonal(1, 1460, 365)[0], None),
+    "scale: period 365, 4 years": lambda: arima(
+        jts.ARIMA((1, 1, 1), (1, 1, 1, 365)), data.seasonal(1, 1460, 365)[0], None
+    ),
 }
 
 

@@ -18,9 +18,10 @@ else:
     season = 12 - 14 * np.cos(2 * np.pi * (np.arange(365) - 15) / 365)
     temperature = pd.Series(season + weather, pd.date_range("2017-01-01", periods=365), name="daily")
 
+monthly = jts.sma(temperature, 30)
 smoothers = {
-    "mean": 0 * temperature + temperature.mean(),
-    "SMA, 30 days": jts.sma(temperature, 30),
+    "mean": pd.Series(temperature.mean(), monthly.index),
+    "SMA, 30 days": monthly,
     "WMA, 30 days": jts.wma(temperature, 30),
     **{f"EWMA, decay {decay}": jts.ewma(temperature, decay=decay) for decay in (0.5, 0.9, 0.99)},
 }

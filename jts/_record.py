@@ -37,6 +37,14 @@ def record(cls: type[T]) -> type[T]:
     return saved(jax.tree_util.register_dataclass(frozen))
 
 
+def _pick(leaf: Any, positions: Any) -> Any:
+    if isinstance(leaf, jax.Array) and any(jax.typeof(leaf).sharding.spec):
+        # On a mesh with explicit axes, JAX must be told where the result goes: to every device.
+        sharding: Any = jax.typeof(leaf).sharding if isinstance(leaf, jax.core.Tracer) else leaf.sharding
+        return leaf.at[positions].get(out_sharding=jax.NamedSharding(sharding.mesh, jax.P()))
+    return leaf[positions]
+
+
 class Batch:
     """Gives a pytree with a `batch_shape` a length, iteration and checked indexing."""
 
@@ -88,7 +96,7 @@ class Batch:
         return self._take(operator.index(key) % size)
 
     def _take(self, positions: Any) -> Self:
-        taken = jax.tree.map(lambda leaf: leaf[positions], self._unlabelled())
+        taken = jax.tree.map(lambda leaf: _pick(leaf, positions), self._unlabelled())
         return taken if self._labels is None else taken._labelled(self._labels.take(positions))
 
     def _describe_batch(self) -> str:

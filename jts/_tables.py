@@ -50,10 +50,15 @@ def product_index(batch: Sequence[int], axes: Sequence[str], sizes: Sequence[int
     levels = [pd.RangeIndex(size, name="series") for size in batch]
     if labels is not None and labels.series is not None:
         levels = [labels.series]
-    levels += [pd.Index(axis_names(a, n, labels), name=None if "," in a else "lag" if a == "order" else a) for a, n in zip(axes, sizes)]
+    levels += [
+        pd.Index(axis_names(a, n, labels), name=None if "," in a else "lag" if a == "order" else a)
+        for a, n in zip(axes, sizes)
+    ]
     if len(levels) < 2:
         return levels[0] if levels else pd.RangeIndex(1)
-    return pd.MultiIndex.from_product([level.to_flat_index() for level in levels], names=[x.name for x in levels])
+    return pd.MultiIndex.from_product(
+        [level.to_flat_index() for level in levels], names=[x.name for x in levels]
+    )
 
 
 def series_frame(columns: dict[str, Any], batch: Sequence[int], labels: Any) -> "pd.DataFrame":

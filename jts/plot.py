@@ -16,12 +16,23 @@ from jts._tables import axis_names
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-__all__ = ["acf", "cross_correlation", "diagnostics", "fevd", "forecast", "irf", "pacf", "roots", "scatter_matrix", "series"]
+__all__ = [
+    "acf",
+    "cross_correlation",
+    "diagnostics",
+    "fevd",
+    "forecast",
+    "irf",
+    "pacf",
+    "roots",
+    "scatter_matrix",
+    "series",
+]
 
 P = ParamSpec("P")
 R = TypeVar("R")
-_BAND = {"alpha": 0.2, "linewidth": 0}
-_GUIDE = {"color": "0.4", "linewidth": 0.8}
+_BAND: dict[str, Any] = {"alpha": 0.2, "linewidth": 0}
+_GUIDE: dict[str, Any] = {"color": "0.4", "linewidth": 0.8}
 
 
 def _plot(function: Callable[P, R]) -> Callable[P, R]:
@@ -29,7 +40,9 @@ def _plot(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> R:
-        with require("matplotlib", "plot").rc_context({"text.parse_math": False, "date.converter": "concise"}):
+        with require("matplotlib", "plot").rc_context(
+            {"text.parse_math": False, "date.converter": "concise"}
+        ):
             return function(*args, **kwargs)
 
     return wrapped
@@ -57,7 +70,9 @@ def acf(y: Any, lags: int = 20, *, level: float = 0.95, ax: "Axes | None" = None
 def pacf(y: Any, lags: int = 20, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
     """Partial autocorrelations with their band."""
     result = _single(stats.correlogram(y, lags, level=level))
-    return _stems(_axes(ax), np.arange(1, lags + 1), result.pacf[1:], result.pacf_band[1:], "Partial autocorrelation")
+    return _stems(
+        _axes(ax), np.arange(1, lags + 1), result.pacf[1:], result.pacf_band[1:], "Partial autocorrelation"
+    )
 
 
 @_plot
@@ -70,7 +85,13 @@ def cross_correlation(y: Any, lags: int = 12, *, level: float = 0.95, axes: Any 
     grid = _grid(axes, len(names), len(names), sharex=True, sharey=True)
     for (i, j), ax in np.ndenumerate(grid):
         first = int(i == j)
-        _stems(ax, np.arange(first, lags + 1), values[first:, i, j], band[first:], f"{names[i]}, lagged {names[j]}").label_outer()
+        _stems(
+            ax,
+            np.arange(first, lags + 1),
+            values[first:, i, j],
+            band[first:],
+            f"{names[i]}, lagged {names[j]}",
+        ).label_outer()
     return grid
 
 
@@ -98,7 +119,9 @@ def diagnostics(fit: Any, lags: int = 20, *, variable: int = 0, axes: Any = None
 
 
 @_plot
-def forecast(result: Any, history: Any = None, *, levels: Sequence[float] = (0.8, 0.95), ax: Any = None) -> Any:
+def forecast(
+    result: Any, history: Any = None, *, levels: Sequence[float] = (0.8, 0.95), ax: Any = None
+) -> Any:
     """A forecast with its bands, after `history` if given. Several variables get an axes each."""
     arrays, labels = _single(result)._unlabelled(), result._labels
     joint = arrays.mean.ndim == 2
@@ -112,18 +135,34 @@ def forecast(result: Any, history: Any = None, *, levels: Sequence[float] = (0.8
     column = _grid(ax, len(names), 1, size=(8, 3), sharex=True)[:, 0]
     for i, panel in enumerate(column):
         if past is not None:
-            panel.plot(_times(past), past.values.reshape(past.length, -1)[:, i], color="0.3", linewidth=1, label="data")
+            panel.plot(
+                _times(past),
+                past.values.reshape(past.length, -1)[:, i],
+                color="0.3",
+                linewidth=1,
+                label="data",
+            )
         panel.plot(times, mean[:, i], color="C0", label="forecast")
         for level in sorted(levels):
             half = normal_quantile(level) * std[:, i]
             panel.fill_between(times, mean[:, i] - half, mean[:, i] + half, color="C0", **_BAND)
         panel.set_title(names[i])
-    column[0].legend(frameon=False, title=f"bands: {', '.join(f'{x:.0%}' for x in sorted(levels))}" if levels else None)
+    column[0].legend(
+        frameon=False, title=f"bands: {', '.join(f'{x:.0%}' for x in sorted(levels))}" if levels else None
+    )
     return column if joint else column[0]
 
 
 @_plot
-def irf(fit: Any, steps: int = 10, *, key: Any = None, orthogonal: bool = False, cumulative: bool = False, axes: Any = None) -> np.ndarray:
+def irf(
+    fit: Any,
+    steps: int = 10,
+    *,
+    key: Any = None,
+    orthogonal: bool = False,
+    cumulative: bool = False,
+    axes: Any = None,
+) -> np.ndarray:
     """A (response, shock) grid of impulse responses, with 95% bootstrap bands if a `key` is given."""
     options = {"orthogonal": orthogonal, "cumulative": cumulative}
     responses = _cube(_single(fit).irf(steps, **options))
@@ -147,7 +186,10 @@ def fevd(fit: Any, steps: int = 10, *, axes: Any = None) -> np.ndarray:
     names = _variables(fit._labels, shares.shape[-1])
     column = _grid(axes, len(names), 1, size=(7, 2), sharex=True)[:, 0]
     for name, ax, own in zip(names, column, shares.transpose(1, 2, 0)):
-        bars = [ax.bar(np.arange(1, steps + 1), share, bottom=top - share) for share, top in zip(own, own.cumsum(0))]
+        bars = [
+            ax.bar(np.arange(1, steps + 1), share, bottom=top - share)
+            for share, top in zip(own, own.cumsum(0))
+        ]
         ax.set(title=name, xlabel="steps ahead", ylabel="share", ylim=(0, 1))
         _whole_ticks(ax).label_outer()
     column[0].legend(bars, names, title="shock", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
@@ -188,10 +230,14 @@ def scatter_matrix(samples: Any, *, axes: Any = None) -> np.ndarray:
     return grid
 
 
-def _grid(axes: Any, rows: int, columns: int, size: tuple[float, float] = (3.2, 2.3), **sharing: Any) -> np.ndarray:
+def _grid(
+    axes: Any, rows: int, columns: int, size: tuple[float, float] = (3.2, 2.3), **sharing: Any
+) -> np.ndarray:
     if axes is None:
         figsize = size[0] * columns, size[1] * rows
-        _, axes = require("matplotlib.pyplot", "plot").subplots(rows, columns, figsize=figsize, layout="constrained", **sharing)
+        _, axes = require("matplotlib.pyplot", "plot").subplots(
+            rows, columns, figsize=figsize, layout="constrained", **sharing
+        )
     if np.size(axes) != rows * columns:
         raise ValueError(f"This plot needs {rows} x {columns} axes; got {np.size(axes)}.")
     return np.reshape(axes, (rows, columns))

@@ -13,7 +13,13 @@ from jts._boundary.keys import run_random
 from jts._extras import require
 from jts._math import sampling
 
-__all__ = ["cholesky", "constrain_correlation", "correlated_normal", "nearest_correlation", "unconstrain_correlation"]
+__all__ = [
+    "cholesky",
+    "constrain_correlation",
+    "correlated_normal",
+    "nearest_correlation",
+    "unconstrain_correlation",
+]
 
 _BLOCK = 1 << 14  # The numbers in one piece of a large sample.
 
@@ -54,12 +60,16 @@ def correlated_normal(
     factor, shape = _factor(cov), checks.shape(shape)
     size = factor.tree.shape[-1]
     if match_moments and math.prod(shape) <= size:
-        raise ValueError(f"`match_moments` needs more draws than variables: `shape` {shape} is too small for {size}.")
+        raise ValueError(
+            f"`match_moments` needs more draws than variables: `shape` {shape} is too small for {size}."
+        )
 
     def per_variable(values: Any, name: str) -> Operand:
         array = as_real(values.loc[cov.columns] if is_pandas(values) and is_pandas(cov) else values, name)
         if array.shape[-1:] not in ((), (1,), (size,)):
-            raise ValueError(f"`{name}` must be one number or {size}, one for each variable; got shape {array.shape}.")
+            raise ValueError(
+                f"`{name}` must be one number or {size}, one for each variable; got shape {array.shape}."
+            )
         return Operand(array if array.ndim else array[None], array.shape[:-1])
 
     operands = factor, per_variable(mean, "mean"), per_variable(std, "std")
@@ -67,13 +77,17 @@ def correlated_normal(
         draws = run_random(sampling.correlated_normal, (shape, bool(match_moments)), key, *operands)
     else:
         rows = 2 * max(_BLOCK // (2 * size), 32)
-        draws = run_random(sampling.correlated_block, (rows,), key, *operands, copies=-(-math.prod(shape) // rows))
+        draws = run_random(
+            sampling.correlated_block, (rows,), key, *operands, copies=-(-math.prod(shape) // rows)
+        )
         batch = draws.shape[:-3]
         draws = draws.reshape(*batch, -1, size)[..., : math.prod(shape), :].reshape(*batch, *shape, size)
     if not (is_pandas(cov) and is_concrete(draws)) or draws.ndim > 2:
         return draws
     pandas = require("pandas", "pandas")
-    return pandas.Series(draws, cov.columns) if draws.ndim == 1 else pandas.DataFrame(draws, columns=cov.columns)
+    return (
+        pandas.Series(draws, cov.columns) if draws.ndim == 1 else pandas.DataFrame(draws, columns=cov.columns)
+    )
 
 
 def nearest_correlation(matrix: Any) -> Array:
@@ -93,7 +107,9 @@ def constrain_correlation(raw: Any) -> Array:
     raw = as_real(raw, "raw")
     size = math.isqrt(2 * raw.shape[-1]) + 1 if raw.ndim else 0
     if not raw.ndim or math.comb(size, 2) != raw.shape[-1]:
-        raise ValueError(f"`raw` must end in an axis of k (k - 1) / 2 numbers, such as 1, 3 or 6; got shape {raw.shape}.")
+        raise ValueError(
+            f"`raw` must end in an axis of k (k - 1) / 2 numbers, such as 1, 3 or 6; got shape {raw.shape}."
+        )
     return run(sampling.constrain_correlation, (size,), Operand(raw, raw.shape[:-1]))
 
 

@@ -21,16 +21,37 @@ from jts._math.stats.distributions import TestResult
 from jts._math.stats.unit_root import UnitRootTest
 
 __all__ = [
-    "Correlogram", "JohansenTest", "TestResult", "UnitRootTest", "VectorYuleWalker", "YuleWalker", "acf", "adf",
-    "autocovariance", "correlogram", "cross_correlation", "engle_granger", "engle_granger_pairs", "jarque_bera",
-    "johansen", "kpss", "kurtosis", "ljung_box", "pacf", "skewness", "yule_walker", "zscore",
+    "Correlogram",
+    "JohansenTest",
+    "TestResult",
+    "UnitRootTest",
+    "VectorYuleWalker",
+    "YuleWalker",
+    "acf",
+    "adf",
+    "autocovariance",
+    "correlogram",
+    "cross_correlation",
+    "engle_granger",
+    "engle_granger_pairs",
+    "jarque_bera",
+    "johansen",
+    "kpss",
+    "kurtosis",
+    "ljung_box",
+    "pacf",
+    "skewness",
+    "yule_walker",
+    "zscore",
 ]
 
 
 def zscore(y: Any, *, ddof: int = 0, time_axis: int | None = None) -> Array:
     """Each series less its mean, over its standard deviation with divisor n - `ddof`."""
     data = read_series(y, time_axis)
-    return data.like_input(run(moments.zscore, (checks.whole_number(ddof, "ddof"),), data.operand, timed_results=True))
+    return data.like_input(
+        run(moments.zscore, (checks.whole_number(ddof, "ddof"),), data.operand, timed_results=True)
+    )
 
 
 def skewness(y: Any, *, time_axis: int | None = None) -> Array:
@@ -62,7 +83,10 @@ def pacf(y: Any, lags: int, *, time_axis: int | None = None) -> Array:
 
 def correlogram(y: Any, lags: int, *, level: float = 0.95, time_axis: int | None = None) -> Correlogram:
     """`acf` and `pacf` with their confidence bands."""
-    data, quantile = read_series(y, time_axis, calendar=True), Operand(as_real(normal_quantile(level), "level"))
+    data, quantile = (
+        read_series(y, time_axis, calendar=True),
+        Operand(as_real(normal_quantile(level), "level")),
+    )
     return run(correlation.correlogram, (_lags(lags, data),), data.operand, quantile)._labelled(data.labels)
 
 
@@ -101,7 +125,14 @@ def ljung_box(y: Any, lags: int, *, fitted: int = 0, time_axis: int | None = Non
     return run(correlation.ljung_box, (lags,), data.operand, Operand(np.int32(fitted)))._labelled(data.labels)
 
 
-def adf(y: Any, trend: str = "c", lags: int | None = None, *, max_lags: int | None = None, time_axis: int | None = None) -> UnitRootTest:
+def adf(
+    y: Any,
+    trend: str = "c",
+    lags: int | None = None,
+    *,
+    max_lags: int | None = None,
+    time_axis: int | None = None,
+) -> UnitRootTest:
     """The augmented Dickey-Fuller test of a unit root, with MacKinnon's p-values.
 
     Args:
@@ -127,7 +158,13 @@ def kpss(y: Any, trend: str = "c", lags: int | None = None, *, time_axis: int | 
 
 
 def engle_granger(
-    y: Any, x: Any, trend: str = "c", lags: int | None = None, *, max_lags: int | None = None, time_axis: int | None = None
+    y: Any,
+    x: Any,
+    trend: str = "c",
+    lags: int | None = None,
+    *,
+    max_lags: int | None = None,
+    time_axis: int | None = None,
 ) -> UnitRootTest:
     """Tests that `y` and `x` are not cointegrated, by `adf` on the residuals of y on x.
 
@@ -143,12 +180,23 @@ def engle_granger(
         other = read_series(x, time_axis if isinstance(x, list) or np.ndim(x) > 1 else None, name="x").operand
         other = other._replace(tree=other.tree[..., None])
     if other.tree.shape[-2] != data.length or not 0 < other.tree.shape[-1] < mackinnon.MOST_VARIABLES:
-        raise ValueError(f"`x` must have the {data.length} points of `y`, and 1 to 5 variables; got {other.tree.shape[-2:]}.")
-    return _reported(run(unit_root.engle_granger, _unit_root_options(trend, lags, max_lags, data), data.operand, other), data)
+        raise ValueError(
+            f"`x` must have the {data.length} points of `y`, and 1 to 5 variables; "
+            f"got {other.tree.shape[-2:]}."
+        )
+    return _reported(
+        run(unit_root.engle_granger, _unit_root_options(trend, lags, max_lags, data), data.operand, other),
+        data,
+    )
 
 
 def engle_granger_pairs(
-    panel: Any, trend: str = "c", lags: int | None = None, *, max_lags: int | None = None, time_axis: int | None = None
+    panel: Any,
+    trend: str = "c",
+    lags: int | None = None,
+    *,
+    max_lags: int | None = None,
+    time_axis: int | None = None,
 ) -> UnitRootTest:
     """`engle_granger` of series i on series j for every i < j, in the order of `numpy.triu_indices`.
 
@@ -174,7 +222,11 @@ def _unit_root_options(trend: str, lags: int | None, max_lags: int | None, data:
     checks.one_of(trend, "trend", ("n", "c", "ct"))
     if lags is not None and 2 * checks.whole_number(lags, "lags") + 3 > data.length:
         raise ValueError(f"{lags} `lags` leave no degrees of freedom in {data.length} points; use fewer.")
-    return trend, lags, None if max_lags is None else min(checks.whole_number(max_lags, "max_lags"), data.length // 3)
+    return (
+        trend,
+        lags,
+        None if max_lags is None else min(checks.whole_number(max_lags, "max_lags"), data.length // 3),
+    )
 
 
 def _reported(result: UnitRootTest, data: Data) -> UnitRootTest:

@@ -87,7 +87,9 @@ def varma_moments(params, length):
     """The mean and covariance of the flattened rows of a stationary model with an intercept."""
     k = len(params.cov)
     gamma = varma_autocovariances(params.ar, params.ma, params.cov, length - 1)
-    cov = np.block([[gamma[s - t] if s >= t else gamma[t - s].T for t in range(length)] for s in range(length)])
+    cov = np.block(
+        [[gamma[s - t] if s >= t else gamma[t - s].T for t in range(length)] for s in range(length)]
+    )
     return np.tile(np.linalg.solve(np.eye(k) - params.ar.sum(0), params.intercept), length), cov
 
 
@@ -99,7 +101,9 @@ def log_density(y, mean, cov, known):
 
 def conditional(y, mean, cov, known, wanted):
     weights = np.linalg.solve(cov[np.ix_(known, known)], cov[np.ix_(known, wanted)]).T
-    return mean[wanted] + weights @ (y - mean)[known], cov[np.ix_(wanted, wanted)] - weights @ cov[np.ix_(known, wanted)]
+    return mean[wanted] + weights @ (y - mean)[known], cov[np.ix_(wanted, wanted)] - weights @ cov[
+        np.ix_(known, wanted)
+    ]
 
 
 def arima_log_likelihood(model, params, y, exog=None):

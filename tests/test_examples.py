@@ -35,7 +35,9 @@ def test_temperatures_from_simulation_and_from_a_file(run, tmp_path):
     simulated = run("temperatures")
     simulated["temperature"][::-1].to_csv(tmp_path / "newest_first.csv")
     read = run("temperatures", "newest_first.csv")
-    assert_allclose(pd.DataFrame(read["smoothers"]).sort_index().dropna(), pd.DataFrame(simulated["smoothers"]).dropna())
+    assert_allclose(
+        pd.DataFrame(read["smoothers"]).sort_index().dropna(), pd.DataFrame(simulated["smoothers"]).dropna()
+    )
     assert (tmp_path / "temperatures.png").exists()
 
 

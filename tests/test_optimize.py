@@ -17,7 +17,9 @@ def minimize(target):
     def step(carry, _):
         x, state = carry
         value, gradient = jax.value_and_grad(loss)(x, target)
-        updates, state = optimizer.update(gradient, state, x, value=value, curvature=jnp.diag(jnp.array([2.0, 20])))
+        updates, state = optimizer.update(
+            gradient, state, x, value=value, curvature=jnp.diag(jnp.array([2.0, 20]))
+        )
         return (optax.apply_updates(x, updates), state), None
 
     return jax.lax.scan(step, (jnp.zeros(2), optimizer.init(jnp.zeros(2))), length=30)[0][1].params
@@ -30,7 +32,9 @@ def test_works_as_a_plain_optax_transformation_beside_a_nan_lane():
 
 def test_a_vanishing_step_leaves_the_curvature_alone():
     optimizer, tiny = jts.damped_newton(), jnp.full(2, 1e-19)
-    _, state = optimizer.update(0 * tiny, optimizer.init(0 * tiny), 0 * tiny, value=jnp.ones(()), curvature=jnp.eye(2))
+    _, state = optimizer.update(
+        0 * tiny, optimizer.init(0 * tiny), 0 * tiny, value=jnp.ones(()), curvature=jnp.eye(2)
+    )
     updates, state = optimizer.update(tiny, state, tiny, value=jnp.ones(()), curvature=jnp.eye(2))
     assert (state.hessian == jnp.eye(2)).all()
     assert jnp.isfinite(updates).all()

@@ -25,7 +25,9 @@ def test_known_factors():
 def test_more_assets_than_observations(dtype, tolerance):
     rng = np.random.default_rng(0)
     scales = 10 ** rng.uniform(-4, 4, 40)
-    covs = np.array([np.cov(rng.normal(size=(40, n))) * np.outer(scales, scales) for n in rng.integers(3, 40, 100)], dtype)
+    covs = np.array(
+        [np.cov(rng.normal(size=(40, n))) * np.outer(scales, scales) for n in rng.integers(3, 40, 100)], dtype
+    )
     factors = random.cholesky(covs)
     assert (np.triu(factors, 1) == 0).all()
     assert_allclose((factors @ factors.mT - covs) / np.outer(scales, scales), 0, atol=tolerance)
@@ -33,7 +35,12 @@ def test_more_assets_than_observations(dtype, tolerance):
 
 @pytest.mark.parametrize(
     ("cov", "cause"),
-    [([[1, 3], [3, 1]], "semidefinite"), ([[1, 0.8], [0, 1]], "symmetric"), ([[0, 1], [1, 0]], "semidefinite"), ([[1, np.nan], [np.nan, 1]], "NaN")],
+    [
+        ([[1, 3], [3, 1]], "semidefinite"),
+        ([[1, 0.8], [0, 1]], "symmetric"),
+        ([[0, 1], [1, 0]], "semidefinite"),
+        ([[1, np.nan], [np.nan, 1]], "NaN"),
+    ],
 )
 def test_invalid_matrices_raise_or_give_nan(cov, cause):
     with pytest.raises(ValueError, match=f"{cause}.*nearest_correlation"):
@@ -55,14 +62,18 @@ def test_draws_have_the_moments_asked_for():
 
 def test_vmap_over_keys_and_matrices():
     keys, covs = jax.random.split(KEY, 4), jnp.stack([CORR, np.eye(3)])
-    draws = jax.vmap(jax.vmap(lambda key, cov: random.correlated_normal(key, cov, 5), (None, 0)), (0, None))(keys, covs)
+    draws = jax.vmap(jax.vmap(lambda key, cov: random.correlated_normal(key, cov, 5), (None, 0)), (0, None))(
+        keys, covs
+    )
     assert_allclose(draws[2, 1], jax.random.normal(keys[2], (5, 3)), rtol=1e-5)
     assert_allclose(draws[2, 0], draws[2, 1] @ np.linalg.cholesky(CORR).T, atol=1e-5)
 
 
 def test_labels_are_kept_and_matched():
     cov = pd.DataFrame(CORR, list("abc"), list("abc"))
-    draws = random.correlated_normal(KEY, cov, 9, mean=pd.Series({"c": 3, "a": 1, "b": 2}), match_moments=True)
+    draws = random.correlated_normal(
+        KEY, cov, 9, mean=pd.Series({"c": 3, "a": 1, "b": 2}), match_moments=True
+    )
     pd.testing.assert_frame_equal(draws.cov(), cov)
     assert_allclose(draws.mean()[["a", "b", "c"]], [1, 2, 3])
 
@@ -90,6 +101,14 @@ def test_gradients():
         twins = random.correlated_normal(KEY, jnp.outer(std, std), 7)
         return jnp.sin(draws + twins).sum() + (random.nearest_correlation(rough) ** 3).sum()
 
-    oracles.assert_gradient(loss, (np.ones(3), np.zeros(3), np.arange(1.0, 4), np.array([[1, 0.9, -0.2], [0.9, 1, 0.9], [-0.2, 0.9, 1]])))
+    oracles.assert_gradient(
+        loss,
+        (
+            np.ones(3),
+            np.zeros(3),
+            np.arange(1.0, 4),
+            np.array([[1, 0.9, -0.2], [0.9, 1, 0.9], [-0.2, 0.9, 1]]),
+        ),
+    )
     at_identity = jax.grad(lambda matrix: random.nearest_correlation(matrix).sum())(jnp.eye(2))
     assert_allclose(at_identity, [[0, 1], [1, 0]], atol=1e-12)

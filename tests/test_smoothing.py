@@ -17,7 +17,10 @@ PANEL[0], PANEL[1, :20] = oracles.arma_panel(1, 90)[0], np.nan
 FRAME = pd.DataFrame(PANEL.T)
 
 
-@pytest.mark.parametrize(("window", "center", "least"), [(1, False, None), (4, True, None), (7, True, 3), (30, False, 0), (200, False, 1)])
+@pytest.mark.parametrize(
+    ("window", "center", "least"),
+    [(1, False, None), (4, True, None), (7, True, 3), (30, False, 0), (200, False, 1)],
+)
 def test_sma_equals_pandas(window, center, least):
     expected = FRAME.rolling(window, least, center).mean()
     assert_allclose(jts.sma(PANEL.T, window, center=center, min_periods=least, time_axis=0), expected)
@@ -29,7 +32,10 @@ def test_wma_weighs_the_newest_point_most(size, least):
         weights = np.arange(1, size + 1)[-len(window) :] * ~np.isnan(window)
         return np.nansum(weights * window) / weights.sum()
 
-    assert_allclose(jts.wma(PANEL, size, min_periods=least, time_axis=1).T, FRAME.rolling(size, least).apply(average, raw=True))
+    assert_allclose(
+        jts.wma(PANEL, size, min_periods=least, time_axis=1).T,
+        FRAME.rolling(size, least).apply(average, raw=True),
+    )
 
 
 @pytest.mark.parametrize("smooth", [lambda y: jts.sma(y, 2), lambda y: jts.wma(y, [1, 1])])
@@ -39,7 +45,9 @@ def test_nothing_outlives_its_window(smooth):
     assert_allclose(smooth([1, np.nan, 2, 3, 4]), [np.nan, np.nan, np.nan, 2.5, 3.5])
 
 
-@pytest.mark.parametrize(("adjust", "ignore_na", "least"), list(itertools.product([True, False], [True, False], [0, 5])))
+@pytest.mark.parametrize(
+    ("adjust", "ignore_na", "least"), list(itertools.product([True, False], [True, False], [0, 5]))
+)
 def test_exponential_moments_equal_pandas(adjust, ignore_na, least):
     options = dict(span=7, adjust=adjust, ignore_na=ignore_na, min_periods=least)
     expected = FRAME.ewm(**options)
@@ -56,7 +64,11 @@ def test_each_rate_keyword(rate):
 
 
 def test_ewma_across_a_gap():
-    last = [jts.ewma([2, np.nan, 8], alpha=0.5, adjust=a, ignore_na=i)[-1] for a in (True, False) for i in (False, True)]
+    last = [
+        jts.ewma([2, np.nan, 8], alpha=0.5, adjust=a, ignore_na=i)[-1]
+        for a in (True, False)
+        for i in (False, True)
+    ]
     assert_allclose(last, [6.8, 6, 6, 5])
 
 
@@ -89,7 +101,9 @@ def test_a_stream_matches_the_whole_history():
     step = jax.jit(jts.EWMStream.update)
     for column in PANEL.T[52:]:
         stream = step(stream, column)
-    assert_allclose(stream.var, [FRAME[i].ewm(alpha=a).var().iloc[-1] for i, a in enumerate(options["alpha"])], rtol=1e-4)
+    assert_allclose(
+        stream.var, [FRAME[i].ewm(alpha=a).var().iloc[-1] for i, a in enumerate(options["alpha"])], rtol=1e-4
+    )
 
 
 @pytest.mark.parametrize(("b", "a"), [([1, 0.4], [2, -1]), ([0.3], [1, -0.5, 0.3]), ([1, 2, 3], 1)])

@@ -17,7 +17,10 @@ from tests.oracles import Y
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore:The test statistic")
 
 RNG = np.random.default_rng(0)
-RAGGED = [oracles.arma_panel(1, n, seed=n, ar=[ar], ma=[0.7])[0] for n, ar in zip(RNG.integers(40, 250, 12), np.linspace(0, 1, 12))]
+RAGGED = [
+    oracles.arma_panel(1, n, seed=n, ar=[ar], ma=[0.7])[0]
+    for n, ar in zip(RNG.integers(40, 250, 12), np.linspace(0, 1, 12))
+]
 
 
 def each(function):
@@ -30,17 +33,25 @@ def test_moments_equal_scipy():
     result = stats.jarque_bera(RAGGED)
     assert_allclose(np.c_[result.statistic, result.pvalue], each(scipy.stats.jarque_bera))
     y = oracles.with_gaps(RAGGED[0])
-    assert_allclose(stats.zscore(y + 1e9, ddof=1), scipy.stats.zscore(y, ddof=1, nan_policy="omit"), atol=1e-6)
+    assert_allclose(
+        stats.zscore(y + 1e9, ddof=1), scipy.stats.zscore(y, ddof=1, nan_policy="omit"), atol=1e-6
+    )
 
 
 def test_correlograms_equal_statsmodels():
     result = stats.correlogram(RAGGED, 12, level=0.9)
     assert_allclose(result.acf, each(lambda y: stattools.acf(y, nlags=12)))
-    assert_allclose(result.acf + result.acf_band, each(lambda y: stattools.acf(y, nlags=12, alpha=0.1)[1][:, 1]))
-    assert_allclose(result.pacf + result.pacf_band, each(lambda y: stattools.pacf(y, 12, "ywm", alpha=0.1)[1][:, 1]))
+    assert_allclose(
+        result.acf + result.acf_band, each(lambda y: stattools.acf(y, nlags=12, alpha=0.1)[1][:, 1])
+    )
+    assert_allclose(
+        result.pacf + result.pacf_band, each(lambda y: stattools.pacf(y, 12, "ywm", alpha=0.1)[1][:, 1])
+    )
     assert_allclose(stats.pacf(RAGGED, 12), result.pacf)
     test = stats.ljung_box(RAGGED, 8, fitted=2)
-    assert_allclose(np.c_[test.statistic, test.pvalue], each(lambda y: acorr_ljungbox(y, [8], model_df=2).iloc[0]))
+    assert_allclose(
+        np.c_[test.statistic, test.pvalue], each(lambda y: acorr_ljungbox(y, [8], model_df=2).iloc[0])
+    )
 
 
 @pytest.mark.parametrize("lags", [10, 300])
@@ -102,7 +113,9 @@ def test_engle_granger_equals_statsmodels():
     pairs = stats.engle_granger_pairs(pd.DataFrame(walks * [1, 1e9, 1, 1e-9], columns=list("abcd")))
     assert_allclose(np.c_[pairs.statistic, pairs.pvalue], expected, rtol=1e-7)
     assert pairs.pvalue.idxmin() == ("a", "b")
-    assert_allclose(stats.engle_granger(walks[:, 0], walks[:, 1:], time_axis=0).statistic, pairs.statistic["a"])
+    assert_allclose(
+        stats.engle_granger(walks[:, 0], walks[:, 1:], time_axis=0).statistic, pairs.statistic["a"]
+    )
     several = stats.engle_granger(walks[:, 0], walks[:, 1:], "ct")
     assert_allclose([several.statistic, several.pvalue], stattools.coint(walks[:, 0], walks[:, 1:], "ct")[:2])
 

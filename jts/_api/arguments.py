@@ -15,15 +15,19 @@ from jts._optimize.minimize import Settings
 from jts._record import Record
 
 P = TypeVar("P", bound=Record)
-Shapes = Mapping[str, tuple[int | None, ...]]
+Shapes = Mapping[str, tuple[Any, ...]]
 
 
 def read_settings(optimizer: Any, max_steps: int | None, tol: float | None) -> Settings:
     if optimizer is not None and not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
-        raise TypeError(f"`optimizer` must be an optax transformation, such as optax.adam(0.05); got {optimizer!r}.")
+        raise TypeError(
+            f"`optimizer` must be an optax transformation, such as optax.adam(0.05); got {optimizer!r}."
+        )
     if tol is not None and not (isinstance(tol, numbers.Real) and tol >= 0):
         raise ValueError(f"`tol` must be a static, non-negative number; got {tol!r}.")
-    return Settings(optimizer, None if max_steps is None else checks.whole_number(max_steps, "max_steps"), tol)
+    return Settings(
+        optimizer, None if max_steps is None else checks.whole_number(max_steps, "max_steps"), tol
+    )
 
 
 def conform(cls: type[P], values: Mapping[str, Any], shapes: Shapes) -> P:
@@ -37,7 +41,9 @@ def conform(cls: type[P], values: Mapping[str, Any], shapes: Shapes) -> P:
         depth = array.ndim - len(core)
         if depth < 0 or any(size not in (None, got) for size, got in zip(core, array.shape[depth:])):
             wanted = str(core).replace("None", "m")
-            raise ValueError(f"For this model `{name}` must have shape {wanted} after any batch axes; got {array.shape}.")
+            raise ValueError(
+                f"For this model `{name}` must have shape {wanted} after any batch axes; got {array.shape}."
+            )
         batches[name] = array.shape[:depth]
     batch = common_batch([Operand(None, shape) for shape in batches.values()])
     for name, array in arrays.items():
@@ -46,14 +52,16 @@ def conform(cls: type[P], values: Mapping[str, Any], shapes: Shapes) -> P:
     return cls(**arrays)
 
 
-def read_params(params: Any, cls: type[P], shapes: Shapes, data: Data | None = None, name: str = "params") -> Operand:
+def read_params(
+    params: Any, cls: type[P], shapes: Shapes, data: Data | None = None, name: str = "params"
+) -> Operand:
     """Checks parameters against the model, and matches labelled ones to labelled data."""
     if not isinstance(params, cls):
         raise TypeError(
             f"`{name}` must be {cls.__name__}, from model.params, model.constrain or fit.params; "
             f"got {type(params).__name__}."
         )
-    series = data and data.labels and data.labels.series
+    series = data.labels.series if data and data.labels else None
     if series is not None and params._labels is not None and params._labels.series is not None:
         params = params._take(np.array([params._labels.series.get_loc(label) for label in series]))
     params = params._unlabelled()
@@ -65,7 +73,10 @@ def read_raw(raw: Any, least: int) -> Operand:
     """Unconstrained parameters: a vector, or a batch of vectors."""
     raw = as_real(raw, "raw")
     if not raw.ndim or raw.shape[-1] < least:
-        raise ValueError(f"`raw` must end in an axis of at least {least} numbers, as from model.unconstrain; got shape {raw.shape}.")
+        raise ValueError(
+            f"`raw` must end in an axis of at least {least} numbers, as from model.unconstrain; "
+            f"got shape {raw.shape}."
+        )
     return Operand(raw, raw.shape[:-1])
 
 
@@ -80,4 +91,6 @@ def with_regressor_names(data: Data, params: Record) -> Data:
     """Makes pandas regressors line up, by name, with the coefficients of labelled parameters."""
     if data.labels is None or params._labels is None:
         return data
-    return dataclasses.replace(data, labels=dataclasses.replace(data.labels, regressors=params._labels.regressors))
+    return dataclasses.replace(
+        data, labels=dataclasses.replace(data.labels, regressors=params._labels.regressors)
+    )

@@ -54,13 +54,16 @@ class ARIMA:
         trend = checks.one_of(default if self.trend is None else self.trend, "trend", ("n", "c", "t", "ct"))
         if ("c" in trend and differences) or ("t" in trend and differences > 1):
             remedy = '"t" for a drift' if differences == 1 else '"n"'
-            raise ValueError(f"Differencing removes `trend` {trend!r}, so it cannot be estimated; use {remedy}.")
+            raise ValueError(
+                f"Differencing removes `trend` {trend!r}, so it cannot be estimated; use {remedy}."
+            )
         object.__setattr__(self, "order", order)
         object.__setattr__(self, "seasonal_order", (*seasonal, period if any(seasonal) else 0))
         object.__setattr__(self, "trend", trend)
         if self._spec.state_size > MAX_STATE_SIZE:
             raise ValueError(
-                f"`order` and `seasonal_order` need a state of size {self._spec.state_size:,}, over the limit of "
+                f"`order` and `seasonal_order` need a state of size {self._spec.state_size:,}, "
+                "over the limit of "
                 f"{MAX_STATE_SIZE:,}. Model a season this long with Fourier terms in `exog`."
             )
 
@@ -93,7 +96,11 @@ class ARIMA:
         """
         settings = arguments.read_settings(optimizer, max_steps, tol)
         data, regressors = self._read_for_fit(y, exog, time_axis)
-        first = Operand(None) if start is None else self._read_params(start, data, regressors.tree.shape[-1], "start")
+        first = (
+            Operand(None)
+            if start is None
+            else self._read_params(start, data, regressors.tree.shape[-1], "start")
+        )
         static = self._spec, settings, may_have_gaps(data, regressors)
         estimate = run(fitting.fit, static, data.operand, regressors, first, progress=True)
         return ARIMAFit._of(self, estimate, data, regressors)
@@ -116,20 +123,26 @@ class ARIMA:
         estimate = fit_pooled(self._spec, arguments.read_settings(None, max_steps, tol), data, regressors)
         return ARIMAFit._of(self, estimate, data, regressors)
 
-    def filter(self, params: ARIMAParams, y: Any, exog: Any = None, *, time_axis: int | None = None) -> ARIMAFit:
+    def filter(
+        self, params: ARIMAParams, y: Any, exog: Any = None, *, time_axis: int | None = None
+    ) -> ARIMAFit:
         """A fit at the given parameters, whose AR part must be stationary."""
         given, data, regressors = self._read_with_params(params, y, exog, time_axis)
         self._require_stationary(given)
         estimate = run(filtering.filter_at, (self._spec,), given, data.operand, regressors)
         return ARIMAFit._of(self, estimate, data, regressors)
 
-    def log_likelihood(self, params: ARIMAParams, y: Any, exog: Any = None, *, time_axis: int | None = None) -> Array:
+    def log_likelihood(
+        self, params: ARIMAParams, y: Any, exog: Any = None, *, time_axis: int | None = None
+    ) -> Array:
         """The exact Gaussian log-likelihood of each series; NaN if the AR part is not stationary."""
         given, data, regressors = self._read_with_params(params, y, exog, time_axis)
         static = self._spec, may_have_gaps(data, regressors)
         return data.per_series(run(likelihood.log_likelihood, static, given, data.operand, regressors))
 
-    def simulate(self, key: Array, params: ARIMAParams, steps: int, exog: Any = None, *, shape: Any = ()) -> Array:
+    def simulate(
+        self, key: Array, params: ARIMAParams, steps: int, exog: Any = None, *, shape: Any = ()
+    ) -> Array:
         """Draws series of shape (*batch, *shape, steps), stationary from the first point.
 
         An integrated series starts from levels of zero.
@@ -153,7 +166,9 @@ class ARIMA:
         sigma2: Any = 1.0,
     ) -> ARIMAParams:
         """Parameters for this model. What is left out is zero, and leading axes make a batch."""
-        given = dict(ar=ar, ma=ma, seasonal_ar=seasonal_ar, seasonal_ma=seasonal_ma, mean=mean, drift=drift, exog=exog)
+        given = dict(
+            ar=ar, ma=ma, seasonal_ar=seasonal_ar, seasonal_ma=seasonal_ma, mean=mean, drift=drift, exog=exog
+        )
         for name in self._absent:
             if given[name] is not None and (not is_concrete(given[name]) or np.any(given[name])):
                 raise ValueError(f"{self} has no `{name}`; choose a `trend` that includes it.")
@@ -215,20 +230,28 @@ class ARIMA:
 
     @property
     def _absent(self) -> tuple[str, ...]:
-        return tuple(name for name, letter in (("mean", "c"), ("drift", "t")) if letter not in str(self.trend))
+        return tuple(
+            name for name, letter in (("mean", "c"), ("drift", "t")) if letter not in str(self.trend)
+        )
 
     def _shapes(self, n_exog: int | None) -> arguments.Shapes:
         s = self._spec
         lags = {"ar": (s.p,), "ma": (s.q,), "seasonal_ar": (s.P,), "seasonal_ma": (s.Q,)}
         return {**lags, "mean": (), "drift": (), "exog": (n_exog,), "sigma2": ()}
 
-    def _read_params(self, params: Any, data: Data | None = None, n_exog: int | None = None, name: str = "params") -> Operand:
+    def _read_params(
+        self, params: Any, data: Data | None = None, n_exog: int | None = None, name: str = "params"
+    ) -> Operand:
         return arguments.read_params(params, ARIMAParams, self._shapes(n_exog), data, name)
 
-    def _read_with_params(self, params: Any, y: Any, exog: Any, time_axis: int | None) -> tuple[Operand, Data, Operand]:
+    def _read_with_params(
+        self, params: Any, y: Any, exog: Any, time_axis: int | None
+    ) -> tuple[Operand, Data, Operand]:
         data = read_series(y, time_axis, calendar=True)
         given = self._read_params(params, data)
-        regressors, data = read_regressors(exog, arguments.with_regressor_names(data, params), expected=given.tree.exog.shape[-1])
+        regressors, data = read_regressors(
+            exog, arguments.with_regressor_names(data, params), expected=given.tree.exog.shape[-1]
+        )
         return given, data, regressors
 
     def _read_for_fit(self, y: Any, exog: Any, time_axis: int | None) -> tuple[Data, Operand]:
@@ -242,9 +265,11 @@ class ARIMA:
         return data, regressors
 
     def _require_stationary(self, params: Operand) -> None:
-        if is_concrete(params.tree) and not params.batch and np.isfinite(params.tree.sigma2):
-            if not run(theory.is_stationary, (), params):
-                raise ValueError("The AR part of `params` is not stationary. Express a unit root as a difference in `order`.")
+        checkable = is_concrete(params.tree) and not params.batch and np.isfinite(params.tree.sigma2)
+        if checkable and not run(theory.is_stationary, (), params):
+            raise ValueError(
+                "The AR part of `params` is not stationary. Express a unit root as a difference in `order`."
+            )
 
     def _by_lag(self, function: Any, params: ARIMAParams, lags: int) -> Array:
         static = self._spec, checks.whole_number(lags, "lags")

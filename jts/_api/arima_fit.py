@@ -1,6 +1,6 @@
 """The result of fitting an ARIMA model."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from jax import Array
@@ -21,7 +21,7 @@ from jts._record import record
 class ARIMAFit(Fit):
     """A fitted ARIMA model, or a batch of them. `params` and `stderr` are `ARIMAParams`."""
 
-    _filtering = filtering
+    _filtering: ClassVar = filtering
     _forecast_type = Forecast
     _value_axes = ("time",)
     _criteria = ("aic", "aicc", "bic", "hqic")
@@ -58,7 +58,11 @@ class ARIMAFit(Fit):
         `lags` defaults to two seasons or ten, and to at least three more than those coefficients.
         """
         spec = self._spec
-        lags = max(2 * spec.period, 10, spec.n_arma + 3) if lags is None else checks.whole_number(lags, "lags", 1)
+        lags = (
+            max(2 * spec.period, 10, spec.n_arma + 3)
+            if lags is None
+            else checks.whole_number(lags, "lags", 1)
+        )
         fitted = Operand(self._n_lag_coefficients, np.shape(self._n_lag_coefficients))
         return run(correlation.ljung_box, (lags,), self._standardized, fitted)._labelled(self._labels)
 

@@ -1,6 +1,7 @@
 """Order selection for each series of a panel."""
 
 import dataclasses
+import itertools
 from typing import Any
 
 import numpy as np
@@ -42,11 +43,11 @@ class AutoARIMAFit(ARIMAFit):
     def _lag_orders(self) -> list[Array]:
         spec, free = self._spec, self._estimate.state.free
         edges = np.cumsum([0, spec.p, spec.q, spec.P, spec.Q])
-        return [free[..., start:stop].sum(-1, dtype=np.int32) for start, stop in zip(edges, edges[1:])]
+        return [free[..., start:stop].sum(-1, dtype=np.int32) for start, stop in itertools.pairwise(edges)]
 
     @property
     def _n_lag_coefficients(self) -> Array:
-        return sum(self._lag_orders)
+        return self._estimate.state.free[..., : self._spec.n_arma].sum(-1, dtype=np.int32)
 
     def _stacked(self, axis: str, *orders: Any) -> Array:
         return labelled(namespace(*orders).stack(orders, -1), (axis,), self._labels)
@@ -60,7 +61,8 @@ class AutoARIMAFit(ARIMAFit):
             return str(self.model)
         mean, drift = self._estimate.state.free[-2:]
         trend = "c" if mean else "t" if drift else "n"
-        return f"{ARIMA(tuple(np.asarray(self.order)), tuple(np.asarray(self.seasonal_order)), trend)}, chosen by AICc"
+        order, seasonal = (np.asarray(x).tolist() for x in (self.order, self.seasonal_order))
+        return f"{ARIMA(order, seasonal, trend)}, chosen by AICc"
 
 
 @saved
@@ -96,7 +98,8 @@ class AutoARIMA:
         if self._spec.state_size > MAX_STATE_SIZE:
             raise ValueError(
                 f"The largest candidate needs a state of size {self._spec.state_size:,}, over the limit of "
-                f"{MAX_STATE_SIZE:,}. Lower `max_P` and `max_Q`, or model the season with Fourier terms in `exog`."
+                f"{MAX_STATE_SIZE:,}. Lower `max_P` and `max_Q`, "
+                "or model the season with Fourier terms in `exog`."
             )
 
     def __str__(self) -> str:
@@ -111,7 +114,11 @@ class AutoARIMA:
 
     @property
     def _spec(self) -> Spec:
-        seasonal = (self.max_P, self.max_D, self.max_Q, self.season_length) if self.season_length > 1 else (0, 0, 0, 0)
+        seasonal = (
+            (self.max_P, self.max_D, self.max_Q, self.season_length)
+            if self.season_length > 1
+            else (0, 0, 0, 0)
+        )
         return Spec(self.max_p, self.max_d, self.max_q, *seasonal, has_mean=True, has_drift=True)
 
     @property

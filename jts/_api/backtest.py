@@ -52,7 +52,9 @@ class Backtest(Record):
         """The share of each series' points that fell inside the interval of this `level`."""
         arrays = self._unlabelled()
         errors = arrays.errors
-        return self._average((abs(errors) <= normal_quantile(level) * arrays.std).astype(errors.dtype) + 0 * errors)
+        return self._average(
+            (abs(errors) <= normal_quantile(level) * arrays.std).astype(errors.dtype) + 0 * errors
+        )
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each forecast, with its error and, for pandas data, its time."""
@@ -69,7 +71,9 @@ class Backtest(Record):
     def _average(self, values: Array) -> Array:
         xp, depth = namespace(values), len(self.batch_shape)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A series may have no score.
-            return labelled(xp.nanmean(values, (depth, depth + 1)), self._axes()["forecast"][2:], self._labels)
+            return labelled(
+                xp.nanmean(values, (depth, depth + 1)), self._axes()["forecast"][2:], self._labels
+            )
 
 
 @record
@@ -106,14 +110,20 @@ def backtest(
         refit: If false, fit once at the first origin and then only `update`.
         time_axis: Where time is, for an array of several univariate series.
     """
-    horizon, windows = checks.whole_number(horizon, "horizon", 1), checks.whole_number(windows, "windows", 1)
+    horizon, windows = (
+        checks.whole_number(horizon, "horizon", 1),
+        checks.whole_number(windows, "windows", 1),
+    )
     step = horizon if step is None else checks.whole_number(step, "step", 1)
     joint = isinstance(model, VectorModel)
     data = read_system(y, calendar=True) if joint else read_series(y, time_axis, calendar=True)
     regressors, data = read_regressors(exog, data)
     origins = data.length - horizon - step * np.arange(windows)[::-1]
     if origins[0] < 1:
-        raise ValueError(f"{windows} `windows` of `horizon` {horizon}, {step} apart, leave nothing of the {data.length} points to fit.")
+        raise ValueError(
+            f"{windows} `windows` of `horizon` {horizon}, {step} apart, "
+            f"leave nothing of the {data.length} points to fit."
+        )
     layout, depth = {} if joint else {"time_axis": -1}, len(data.batch)
 
     def stretch(start: int, stop: int) -> tuple[Array, Array | None]:
@@ -123,7 +133,11 @@ def backtest(
     rows, fit = [], None
     with warnings.catch_warnings(action="ignore", category=FitWarning):
         for origin in origins.tolist():
-            fit = model.fit(*stretch(0, origin), **layout) if refit or fit is None else fit.update(*stretch(origin - step, origin), **layout)
+            fit = (
+                model.fit(*stretch(0, origin), **layout)
+                if refit or fit is None
+                else fit.update(*stretch(origin - step, origin), **layout)
+            )
             actual, future = stretch(origin, origin + horizon)
             forecast, status = fit.forecast(horizon, future), fit._estimate.status
             rows.append((forecast.mean, forecast.std, actual, 0 * status + (origin - data.length), status))

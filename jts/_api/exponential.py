@@ -81,7 +81,9 @@ def ewm_std(y: Any, *, bias: bool = False, time_axis: int | None = None, **optio
 
 def ewm_cov(y: Any, *, bias: bool = False, **options: Unpack[Options]) -> Array:
     """Exponentially weighted covariances, (..., T, k) -> (..., T, k, k), pair by pair across gaps."""
-    return _smooth(exponential.covariance, (bool(bias), False), read_system(y), options, ("variable", "other"))
+    return _smooth(
+        exponential.covariance, (bool(bias), False), read_system(y), options, ("variable", "other")
+    )
 
 
 def ewm_corr(y: Any, **options: Unpack[Options]) -> Array:
@@ -110,14 +112,20 @@ class EWMStream(Batch):
         """A state that has seen nothing, for a batch of this `shape`. The options are those of `ewma`."""
         weighting, rate = _read_options(options, None)
         xp, shape = namespace(rate.tree), common_batch([rate, Operand(None, checks.shape(shape))])
-        zeros = np.zeros(shape, dtype) if xp is np else xp.zeros(shape, rate.tree.dtype)
-        return cls(weighting, xp.full_like(zeros, rate.tree), dict.fromkeys({*exponential.MEAN_STATE, *exponential.VARIANCE_STATE}, zeros))
+        zeros: Any = np.zeros(shape, dtype) if xp is np else xp.zeros(shape, rate.tree.dtype)
+        return cls(
+            weighting,
+            xp.full_like(zeros, rate.tree),
+            dict.fromkeys({*exponential.MEAN_STATE, *exponential.VARIANCE_STATE}, zeros),
+        )
 
     def update(self, y: Any, *, time_axis: int | None = None) -> Self:
         """Takes in one new point for each series, or a stretch of them."""
         labels = self._labels
         if is_pandas(y) and y.ndim == 1 and y.index.nlevels == 1 and self.batch_shape:
-            raise ValueError("Pass new points as a DataFrame with a column for each series, such as frame.iloc[[-1]].")
+            raise ValueError(
+                "Pass new points as a DataFrame with a column for each series, such as frame.iloc[[-1]]."
+            )
         if is_pandas(y):
             y = y if labels is None or y.ndim == 1 else y.reindex(columns=labels.series)
             labels = read_series(y, time_axis).labels
@@ -126,7 +134,10 @@ class EWMStream(Batch):
         state = Operand((self._rate, self._state), self.batch_shape)
         values = data.operand._replace(tree=like(self._rate, data.values))
         return dataclasses.replace(
-            self, _state=run(exponential.advance_stream, (self._weighting,), state, values, Operand(lengths, lengths.shape))
+            self,
+            _state=run(
+                exponential.advance_stream, (self._weighting,), state, values, Operand(lengths, lengths.shape)
+            ),
         )._labelled(labels)
 
     @property
@@ -158,19 +169,28 @@ class EWMStream(Batch):
 
 def _smooth(function: Any, static: tuple, data: Data, options: Options, axes: tuple[str, ...] = ()) -> Array:
     weighting, rate = _read_options(options, data)
-    return data.like_input(run(function, (weighting, *static), data.operand, rate, timed_results=True), ("time", *axes))
+    return data.like_input(
+        run(function, (weighting, *static), data.operand, rate, timed_results=True), ("time", *axes)
+    )
 
 
 def _memory(weighting: Weighting, rate: Operand) -> int | None:
     """The points after which a weight is far below rounding error, if that depends on time alone."""
-    if rate.batch or weighting.ignore_na or weighting.min_periods > 1 or not isinstance(rate.tree, np.ndarray):
+    if (
+        rate.batch
+        or weighting.ignore_na
+        or weighting.min_periods > 1
+        or not isinstance(rate.tree, np.ndarray)
+    ):
         return None
     return math.ceil(45 / exponential.ALPHA_FROM[weighting.keyword](np, rate.tree))
 
 
 def _read_options(options: Any, data: Data | None) -> tuple[Weighting, Operand]:
     if unknown := options.keys() - Options.__annotations__.keys():
-        raise TypeError(f"Unexpected keyword {unknown.pop()!r}; the options are {', '.join(Options.__annotations__)}.")
+        raise TypeError(
+            f"Unexpected keyword {unknown.pop()!r}; the options are {', '.join(Options.__annotations__)}."
+        )
     given = [keyword for keyword in _RANGES if options.get(keyword) is not None]
     if len(given) != 1:
         raise ValueError(f"Give exactly one of {', '.join(_RANGES)}; got {', '.join(given) or 'none'}.")
@@ -180,8 +200,16 @@ def _read_options(options: Any, data: Data | None) -> tuple[Weighting, Operand]:
     rate, (wanted, is_valid) = as_real(rate, keyword), _RANGES[keyword]
     if is_concrete(rate) and not np.all(is_valid(np.asarray(rate)) & np.isfinite(rate)):
         raise ValueError(f"`{keyword}` must be {wanted}; got {options[keyword]}.")
-    if data is not None and rate.ndim > len(data.batch) and (data.labels is not None or data.time_axis is not None):
-        raise ValueError(f"`{keyword}` must be one number or one for each series, {data.batch}; got shape {rate.shape}.")
+    if (
+        data is not None
+        and rate.ndim > len(data.batch)
+        and (data.labels is not None or data.time_axis is not None)
+    ):
+        raise ValueError(
+            f"`{keyword}` must be one number or one for each series, {data.batch}; got shape {rate.shape}."
+        )
     least = checks.whole_number(options.get("min_periods") or 0, "min_periods")
-    weighting = Weighting(keyword, bool(options.get("adjust", True)), bool(options.get("ignore_na", False)), least)
+    weighting = Weighting(
+        keyword, bool(options.get("adjust", True)), bool(options.get("ignore_na", False)), least
+    )
     return weighting, Operand(rate, rate.shape)

@@ -29,6 +29,10 @@ def describe_statuses(status: Any) -> str:
 
 def warn_of_failures(status: Any, stacklevel: int) -> None:
     if is_concrete(status) and (failed := int((~is_converged(status)).sum())):
-        causes = [f"{n:,} {member.name} ({_CAUSES[member]})" for member, n in _counts(status).items() if member in _CAUSES]
+        causes = [
+            f"{n:,} {member.name} ({_CAUSES[member]})"
+            for member, n in _counts(status).items()
+            if member in _CAUSES
+        ]
         message = f"{failed:,} of {status.size:,} series failed: {', '.join(causes)}. See `status`."
         warnings.warn(message, FitWarning, stacklevel=stacklevel)

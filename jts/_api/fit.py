@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-
 from collections.abc import Callable
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -20,8 +19,8 @@ from jts._boundary.execute import Operand, is_concrete, namespace, run
 from jts._boundary.keys import run_random
 from jts._boundary.regressors import future_regressors, read_regressors
 from jts._extras import require
-from jts._math.stats.distributions import two_sided
 from jts._math.estimate import Estimate, Predictions
+from jts._math.stats.distributions import two_sided
 from jts._optimize.status import Status, is_converged
 from jts._present.summary import Summary, summarize
 from jts._record import Batch
@@ -51,7 +50,7 @@ class Fit(Batch, abc.ABC):
         """Keeps private copies of the data, for what is computed on demand."""
         batch = estimate.status.shape
 
-        def kept(operand: Operand) -> Array:
+        def kept(operand: Operand) -> Any:
             array = like(estimate.log_likelihood, operand.tree)
             array = array.copy() if array is operand.tree and isinstance(array, np.ndarray) else array
             if operand.batch == batch:
@@ -59,7 +58,9 @@ class Fit(Batch, abc.ABC):
             return namespace(array).broadcast_to(array, batch + array.shape[len(operand.batch) :])
 
         warn_of_failures(estimate.status, stacklevel=4)
-        return cls(model, estimate, kept(y.operand), kept(exog), **fields)._labelled(y.labels if len(batch) == len(y.batch) else None)
+        return cls(model, estimate, kept(y.operand), kept(exog), **fields)._labelled(
+            y.labels if len(batch) == len(y.batch) else None
+        )
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
@@ -146,7 +147,9 @@ class Fit(Batch, abc.ABC):
         """Draws the `steps` points after the last one. `paths` adds an axis before time."""
         regressors, labels = self._future(steps, exog)
         shape = () if paths is None else (checks.whole_number(paths, "paths", 1),)
-        draws = run_random(self._filtering.simulate_future, (self._spec, shape), key, self._operand, regressors)
+        draws = run_random(
+            self._filtering.simulate_future, (self._spec, shape), key, self._operand, regressors
+        )
         if labels is None or isinstance(draws, jax.core.Tracer):
             return draws
         if paths is None:
@@ -164,7 +167,9 @@ class Fit(Batch, abc.ABC):
         data = read_next(y, self.batch_shape, core, self._labels, time_axis)
         regressors, data = read_regressors(exog, data, expected=self._exog.shape[-1])
         lengths = np.asarray(data.length if data.lengths is None else data.lengths, np.int32)
-        operands = (x._replace(tree=like(self._estimate.log_likelihood, x.tree)) for x in (data.operand, regressors))
+        operands = (
+            x._replace(tree=like(self._estimate.log_likelihood, x.tree)) for x in (data.operand, regressors)
+        )
         estimate, news = run(
             self._filtering.update,
             (self._spec,),
@@ -185,17 +190,27 @@ class Fit(Batch, abc.ABC):
         """For one series, a row per parameter with its test; for a batch, a row per series."""
         if self.batch_shape:
             estimate = self._estimate
-            statistics = {name: np.asarray(getattr(self, name)) for name in ("log_likelihood", "aic", "bic", "nobs")}
-            columns = {**self._chosen(), **self._named(estimate.params), **statistics, "status": self._status_names()}
+            statistics = {
+                name: np.asarray(getattr(self, name)) for name in ("log_likelihood", "aic", "bic", "nobs")
+            }
+            columns = {
+                **self._chosen(),
+                **self._named(estimate.params),
+                **statistics,
+                "status": self._status_names(),
+            }
             return series_frame(columns, self.batch_shape, self._labels)
         records = {"estimate": self.params, "stderr": self.stderr, "t": self.tvalues, "pvalue": self.pvalues}
-        return require("pandas", "pandas").DataFrame({k: self._named(v._unlabelled()) for k, v in records.items()}, dtype=float)
+        return require("pandas", "pandas").DataFrame(
+            {k: self._named(v._unlabelled()) for k, v in records.items()}, dtype=float
+        )
 
     def __repr__(self) -> str:
         name, status = type(self).__name__, getattr(self._estimate, "status", None)
         if not hasattr(status, "shape") or not hasattr(self._y, "shape"):
             return f"{name}({self.model})"
-        text = f"{name}({self.model}, {self._describe_batch()} of length {self._y.shape[len(self.batch_shape)]:,}"
+        length = self._y.shape[len(self.batch_shape)]
+        text = f"{name}({self.model}, {self._describe_batch()} of length {length:,}"
         return f"{text}, {describe_statuses(status)})" if is_concrete(status) else f"{text})"
 
     @property
@@ -214,7 +229,14 @@ class Fit(Batch, abc.ABC):
     def _predictions(self) -> Predictions:
         def compute() -> Predictions:
             y, exog = self._sample
-            return run(self._filtering.predict_sample, (self._spec,), self._operand, y.operand, exog, timed_results=True)
+            return run(
+                self._filtering.predict_sample,
+                (self._spec,),
+                self._operand,
+                y.operand,
+                exog,
+                timed_results=True,
+            )
 
         return self._news or self._remembered("predictions", compute)
 

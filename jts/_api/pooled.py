@@ -22,7 +22,7 @@ from jts._optimize.implicit import follow_minimum
 def fit_pooled(spec: Spec, settings: minimize.Settings, y: Data, exog: Operand) -> Estimate:
     if not spec.n_arma:
         raise ValueError("The model has no lag coefficients to pool; use `fit`.")
-    gaps, panel = may_have_gaps(y, exog), (y.values, exog.tree)
+    gaps, panel = may_have_gaps(y, exog), (y.values, like(y.values, exog.tree))
 
     def total(function: Any, static: tuple, angles: Any, panel: tuple) -> Any:
         operands = y.operand._replace(tree=panel[0]), exog._replace(tree=panel[1])
@@ -36,7 +36,9 @@ def fit_pooled(spec: Spec, settings: minimize.Settings, y: Data, exog: Operand) 
         return total(pooled.derivative, (2,), angles, panel)
 
     def step(search: minimize.Search, panel: tuple) -> minimize.Search:
-        return run(pooled.step, (settings,), Operand(search), Operand(total(pooled.evaluate, (), search.x, panel)))
+        return run(
+            pooled.step, (settings,), Operand(search), Operand(total(pooled.evaluate, (), search.x, panel))
+        )
 
     search = run(minimize.begin, (settings,), Operand(like(y.values, np.zeros(spec.n_arma))))
     if is_concrete(panel):

@@ -15,7 +15,9 @@ from jts._extras import require
 from jts._math import smoothing
 
 
-def sma(y: Any, window: int, *, center: bool = False, min_periods: int | None = None, time_axis: int | None = None) -> Array:
+def sma(
+    y: Any, window: int, *, center: bool = False, min_periods: int | None = None, time_axis: int | None = None
+) -> Array:
     """The simple moving average, at a cost that barely depends on the window.
 
     Each result depends only on its own window, so a spike, an infinity or a gap never outlives it.
@@ -37,7 +39,14 @@ def sma(y: Any, window: int, *, center: bool = False, min_periods: int | None = 
     return data.like_input(in_blocks(smooth, data, None if center else window))
 
 
-def wma(y: Any, weights: Any, *, center: bool = False, min_periods: int | None = None, time_axis: int | None = None) -> Array:
+def wma(
+    y: Any,
+    weights: Any,
+    *,
+    center: bool = False,
+    min_periods: int | None = None,
+    time_axis: int | None = None,
+) -> Array:
     """The weighted moving average. The other arguments are those of `sma`.
 
     `weights` run from the oldest point to the newest, and are scaled to sum to one over the observed
@@ -77,9 +86,15 @@ def diff(y: Any, d: int = 1, *, lag: int = 1, time_axis: int | None = None) -> A
         >>> jts.diff(np.array([5, 3, 200], np.uint8))
         array([ -2., 197.])
     """
-    data, d, lag = read_series(y, time_axis), checks.whole_number(d, "d"), checks.whole_number(lag, "lag", 1)
+    data, d, lag = (
+        read_series(y, time_axis),
+        checks.whole_number(d, "d"),
+        checks.whole_number(lag, "lag", 1),
+    )
     changes = run(smoothing.diff, (d, lag), data.operand, timed_results=True)[..., d * lag :]
-    return dataclasses.replace(data, labels=data.labels and data.labels.without_first(d * lag)).like_input(changes)
+    return dataclasses.replace(data, labels=data.labels and data.labels.without_first(d * lag)).like_input(
+        changes
+    )
 
 
 def integrate(changes: Any, initial: Any, d: int = 1, *, lag: int = 1, time_axis: int | None = None) -> Array:
@@ -93,7 +108,9 @@ def integrate(changes: Any, initial: Any, d: int = 1, *, lag: int = 1, time_axis
     data = read_series(changes, time_axis, name="changes")
     if data.labels is not None:
         if not is_pandas(initial):
-            raise TypeError("With pandas `changes`, pass `initial` as the rows that `diff` removed, such as y.iloc[:1].")
+            raise TypeError(
+                "With pandas `changes`, pass `initial` as the rows that `diff` removed, such as y.iloc[:1]."
+            )
         whole = require("pandas", "pandas").concat([initial, changes])
         data = dataclasses.replace(data, labels=read_series(whole, None, name="changes").labels)
         initial = initial[changes.columns] if initial.ndim == changes.ndim == 2 else initial
@@ -101,10 +118,14 @@ def integrate(changes: Any, initial: Any, d: int = 1, *, lag: int = 1, time_axis
         initial, time_axis = as_real(initial, "initial")[..., None], -1
     first = read_series(initial, time_axis if np.ndim(initial) > 1 else None, name="initial")
     if first.length != d * lag:
-        raise ValueError(f"`initial` must hold the first d * lag = {d * lag} values of each series; got {first.length}.")
+        raise ValueError(
+            f"`initial` must hold the first d * lag = {d * lag} values of each series; got {first.length}."
+        )
     room = [(0, 0)] * len(data.batch) + [(d * lag, 0)]
     padded = data.operand._replace(tree=namespace(data.values).pad(data.values, room, constant_values=np.nan))
-    return data.like_input(run(smoothing.integrate, (d, lag), padded, Operand(first.values, first.batch), timed_results=True))
+    return data.like_input(
+        run(smoothing.integrate, (d, lag), padded, Operand(first.values, first.batch), timed_results=True)
+    )
 
 
 def _min_periods(min_periods: int | None, window: int) -> int:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from jax import Array
@@ -42,7 +42,7 @@ class VARMA(VectorModel):
     trend: str = "c"
 
     _params_type = VARParams
-    _parametrization = varma
+    _parametrization: ClassVar = varma
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "p", checks.whole_number(self.p, "p"))
@@ -76,39 +76,59 @@ class VARMA(VectorModel):
         data, regressors = self._read_for_fit(y, exog)
         if spec.conditional:
             if any(option is not None for option in (optimizer, start, max_steps, tol)):
-                raise ValueError('Least squares takes no `optimizer`, `start`, `max_steps` or `tol`; add method="exact".')
+                raise ValueError(
+                    'Least squares takes no `optimizer`, `start`, `max_steps` or `tol`; add method="exact".'
+                )
             estimate = run(regression.fit, (spec,), data.operand, regressors)
         else:
             if (size := self.n_params(data.values.shape[-1], regressors.tree.shape[-1])) > MAX_EXACT_PARAMS:
-                raise ValueError(f"The exact method is limited to {MAX_EXACT_PARAMS:,} parameters, and this model has {size:,}. Fit a VAR by least squares.")
+                raise ValueError(
+                    f"The exact method is limited to {MAX_EXACT_PARAMS:,} parameters, "
+                    f"and this model has {size:,}. Fit a VAR by least squares."
+                )
             first = Operand(None) if start is None else self._read_params(start, data, "start")
             estimate = run(exact.fit, (spec, settings), data.operand, regressors, first, progress=True)
         return VARFit._of(self, estimate, data, regressors, method="ols" if spec.conditional else "exact")
 
     def filter(self, params: VARParams, y: Any, exog: Any = None, *, method: str | None = None) -> VARFit:
         """A fit at the given parameters, with the likelihood of `method`."""
-        spec, (given, data, regressors) = self._spec_for(method), self._read_with_params(params, y, exog)
+        spec, (given, data, regressors) = (self._spec_for(method), self._read_with_params(params, y, exog))
         estimate = run(filtering.filter_at, (spec,), given, data.operand, regressors)
         return VARFit._of(self, estimate, data, regressors, method="ols" if spec.conditional else "exact")
 
-    def log_likelihood(self, params: VARParams, y: Any, exog: Any = None, *, method: str | None = None) -> Array:
+    def log_likelihood(
+        self, params: VARParams, y: Any, exog: Any = None, *, method: str | None = None
+    ) -> Array:
         """The log-likelihood that `method` maximises. The exact one is NaN for an unstable model."""
-        spec, (given, data, regressors) = self._spec_for(method), self._read_with_params(params, y, exog)
+        spec, (given, data, regressors) = (self._spec_for(method), self._read_with_params(params, y, exog))
         return data.per_series(run(filtering.log_likelihood, (spec,), given, data.operand, regressors))
 
     def params(
-        self, *, ar: Any = None, ma: Any = None, intercept: Any = None, trend: Any = None, exog: Any = None, cov: Any = None
+        self,
+        *,
+        ar: Any = None,
+        ma: Any = None,
+        intercept: Any = None,
+        trend: Any = None,
+        exog: Any = None,
+        cov: Any = None,
     ) -> VARParams:
         """Parameters for this model. What is left out is zero, or the identity for `cov`."""
         sized = next((x for x in (cov, ar, ma, intercept) if x is not None), None)
         if sized is None or not np.ndim(sized):
-            raise ValueError("Give `cov`, `ar` or `ma` as an array, so that the number of variables is known.")
-        return self._make_params(np.shape(sized)[-1], dict(ar=ar, ma=ma, intercept=intercept, trend=trend, exog=exog, cov=cov))
+            raise ValueError(
+                "Give `cov`, `ar` or `ma` as an array, so that the number of variables is known."
+            )
+        return self._make_params(
+            np.shape(sized)[-1], dict(ar=ar, ma=ma, intercept=intercept, trend=trend, exog=exog, cov=cov)
+        )
 
     def init(self, y: Any, exog: Any = None) -> VARParams:
         """Rough, admissible estimates from which to start your own optimisation or sampling."""
         data, regressors = self._read_for_fit(y, exog)
-        return run(exact.initial_params, (self._spec_for("exact"),), data.operand, regressors)._labelled(data.labels)
+        return run(exact.initial_params, (self._spec_for("exact"),), data.operand, regressors)._labelled(
+            data.labels
+        )
 
     @property
     def _spec(self) -> varma.Spec:
@@ -124,7 +144,14 @@ class VARMA(VectorModel):
         return varma.Spec(self.p, self.q, Terms(_TRENDS.index(self.trend)), method == "ols")
 
     def _shapes(self, k: int, n_exog: int | None) -> arguments.Shapes:
-        return {"ar": (self.p, k, k), "ma": (self.q, k, k), "intercept": (k,), "trend": (k,), "exog": (k, n_exog), "cov": (k, k)}
+        return {
+            "ar": (self.p, k, k),
+            "ma": (self.q, k, k),
+            "intercept": (k,),
+            "trend": (k,),
+            "exog": (k, n_exog),
+            "cov": (k, k),
+        }
 
     def _read_for_fit(self, y: Any, exog: Any) -> tuple[Data, Operand]:
         return read_sample(y, exog, self.p + self.q, self._spec.terms.size, self)
@@ -141,7 +168,9 @@ def VAR(p: int = 1, trend: str = "c") -> VARMA:
     return VARMA(p, 0, trend)
 
 
-def select_order(y: Any, max_lags: int | None = None, trend: str = "c", exog: Any = None) -> regression.OrderSelection:
+def select_order(
+    y: Any, max_lags: int | None = None, trend: str = "c", exog: Any = None
+) -> regression.OrderSelection:
     """Chooses the order of a VAR by AIC, BIC, HQIC and FPE, on the rows that all orders can use.
 
     `max_lags` defaults to 12 (T / 100)^(1/4), or to as many as the sample supports.

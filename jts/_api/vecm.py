@@ -1,7 +1,7 @@
 """Vector error-correction models and the tests of their rank."""
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from jax import Array
@@ -38,7 +38,7 @@ class VECM(VectorModel):
     seasons: int = 0
 
     _params_type = VECMParams
-    _parametrization = vecm
+    _parametrization: ClassVar = vecm
 
     def __post_init__(self) -> None:
         for name in ("diff_lags", "rank", "seasons"):
@@ -56,7 +56,9 @@ class VECM(VectorModel):
     def filter(self, params: VECMParams, y: Any, exog: Any = None) -> VECMFit:
         """A fit at the given parameters."""
         given, data, regressors = self._read_with_params(params, y, exog)
-        return VECMFit._of(self, run(filtering.filter_at, (self._spec,), given, data.operand, regressors), data, regressors)
+        return VECMFit._of(
+            self, run(filtering.filter_at, (self._spec,), given, data.operand, regressors), data, regressors
+        )
 
     def log_likelihood(self, params: VECMParams, y: Any, exog: Any = None) -> Array:
         """The Gaussian log-likelihood, conditional on the lagged rows."""
@@ -78,7 +80,16 @@ class VECM(VectorModel):
         """Parameters for this model. What is left out is zero, or the identity for `cov`."""
         if np.ndim(alpha) < 2:
             raise ValueError(f"`alpha` must have shape (k, {self.rank}); got {np.shape(alpha)}.")
-        given = dict(alpha=alpha, beta=beta, gamma=gamma, intercept=intercept, trend=trend, seasonal=seasonal, exog=exog, cov=cov)
+        given = dict(
+            alpha=alpha,
+            beta=beta,
+            gamma=gamma,
+            intercept=intercept,
+            trend=trend,
+            seasonal=seasonal,
+            exog=exog,
+            cov=cov,
+        )
         return self._make_params(np.shape(alpha)[-2], given)
 
     def init(self, y: Any, exog: Any = None) -> VECMParams:
@@ -106,9 +117,13 @@ class VECM(VectorModel):
         }
 
     def _read_for_fit(self, y: Any, exog: Any) -> tuple[Data, Operand]:
-        data, regressors = read_sample(y, exog, self.diff_lags + 1, self._spec.terms.size, f"`diff_lags` = {self.diff_lags}")
+        data, regressors = read_sample(
+            y, exog, self.diff_lags + 1, self._spec.terms.size, f"`diff_lags` = {self.diff_lags}"
+        )
         if self.rank > data.values.shape[-1]:
-            raise ValueError(f"`rank` cannot exceed the number of variables, {data.values.shape[-1]}; got {self.rank}.")
+            raise ValueError(
+                f"`rank` cannot exceed the number of variables, {data.values.shape[-1]}; got {self.rank}."
+            )
         return data, regressors
 
 

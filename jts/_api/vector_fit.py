@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from jax import Array
@@ -30,7 +30,7 @@ class VectorFit(Fit):
     coefficients.
     """
 
-    _filtering = filtering
+    _filtering: ClassVar = filtering
     _forecast_type = VectorForecast
     _value_axes = ("time", "variable")
     _criteria = ("aic", "bic", "hqic", "fpe")
@@ -100,14 +100,24 @@ class VectorFit(Fit):
     ) -> tuple[Array, Array]:
         """Lower and upper percentile bands for `irf`, by a residual bootstrap refitted under `vmap`."""
         options = checks.whole_number(steps, "steps"), bool(orthogonal), bool(cumulative)
-        static = self._spec, self._refit, options, checks.whole_number(draws, "draws", 2), float(checks.probability(level, "level"))
+        static = (
+            self._spec,
+            self._refit,
+            options,
+            checks.whole_number(draws, "draws", 2),
+            float(checks.probability(level, "level")),
+        )
         y, exog = self._sample
         lower, upper = run_random(analysis.response_bands, static, key, self._operand, y.operand, exog)
         return labelled(lower, _RESPONSE_AXES, self._labels), labelled(upper, _RESPONSE_AXES, self._labels)
 
     def fevd(self, steps: int = 10) -> Array:
         """The share of each orthogonal shock in the forecast variance: (steps, variable, shock)."""
-        shares = run(analysis.variance_decomposition, (self._spec, checks.whole_number(steps, "steps", 1)), self._operand)
+        shares = run(
+            analysis.variance_decomposition,
+            (self._spec, checks.whole_number(steps, "steps", 1)),
+            self._operand,
+        )
         return labelled(shares, ("step", "variable", "shock"), self._labels)
 
     def instantaneous_causality(self, cause: Any, effect: Any = None) -> TestResult:
@@ -120,7 +130,9 @@ class VectorFit(Fit):
         fitted = self._spec.n_dynamic(self._k)
         order = math.ceil(fitted / self._k**2)
         lags = max(10, order + 4) if lags is None else checks.whole_number(lags, "lags", order + 1)
-        return run(analysis.whiteness, (lags, fitted, bool(adjusted)), self._standardized)._labelled(self._labels)
+        return run(analysis.whiteness, (lags, fitted, bool(adjusted)), self._standardized)._labelled(
+            self._labels
+        )
 
     def normality(self) -> TestResult:
         """The multivariate Jarque-Bera test of the residuals."""
@@ -155,13 +167,19 @@ class VectorFit(Fit):
                 return names.index(key)
             if isinstance(key, int | np.integer) and -self._k <= key < self._k:
                 return int(key) % self._k
-            raise ValueError(f"`{argument}` must name variables among {names or list(range(self._k))}; got {key!r}.")
+            raise ValueError(
+                f"`{argument}` must name variables among {names or list(range(self._k))}; got {key!r}."
+            )
 
         def positions(keys: Any, argument: str) -> tuple[int, ...]:
             return tuple(sorted({position(key, argument) for key in (keys if np.ndim(keys) else [keys])}))
 
         causes = positions(cause, "cause")
-        effects = tuple(i for i in range(self._k) if i not in causes) if effect is None else positions(effect, "effect")
+        effects = (
+            tuple(i for i in range(self._k) if i not in causes)
+            if effect is None
+            else positions(effect, "effect")
+        )
         if not causes or not effects or set(causes) & set(effects):
             raise ValueError("`cause` and `effect` must be two groups of variables with none in common.")
         return causes, effects
@@ -191,7 +209,9 @@ class VARFit(VectorFit):
     @property
     def _refit(self) -> Callable:
         if self.method != "ols":
-            raise ValueError('Bootstrap bands refit by least squares, so they need a VAR fitted with method="ols".')
+            raise ValueError(
+                'Bootstrap bands refit by least squares, so they need a VAR fitted with method="ols".'
+            )
         return regression.solve
 
     def _standard_errors(self) -> VARParams:
@@ -207,8 +227,14 @@ class VECMFit(VectorFit):
     @property
     def var_params(self) -> VARParams:
         """The same model as a VAR in levels. Seasonal dummies come first among its regressors."""
-        labels = self._labels and dataclasses.replace(self._labels, regressors=None) if self.model.seasons else self._labels
-        return run(vecm.as_var, (self._spec,), Operand(self._estimate.params, self.batch_shape))._labelled(labels)
+        labels = (
+            self._labels and dataclasses.replace(self._labels, regressors=None)
+            if self.model.seasons
+            else self._labels
+        )
+        return run(vecm.as_var, (self._spec,), Operand(self._estimate.params, self.batch_shape))._labelled(
+            labels
+        )
 
     def _standard_errors(self) -> vecm.VECMParams:
         y, exog = self._sample

@@ -33,7 +33,10 @@ def read_sample(y: Any, exog: Any, lags: int, n_terms: int, model: Any) -> tuple
             f"and {model} needs at least {needed}. {remedy}"
         )
     if k * (lags + 1) > MAX_STATE_SIZE:
-        raise ValueError(f"{model} on {k} variables needs a state of size {k * (lags + 1):,}, over the limit of {MAX_STATE_SIZE:,}.")
+        raise ValueError(
+            f"{model} on {k} variables needs a state of size {k * (lags + 1):,}, "
+            f"over the limit of {MAX_STATE_SIZE:,}."
+        )
     return data, regressors
 
 
@@ -73,7 +76,9 @@ class VectorModel(abc.ABC):
         size = vector.tree.shape[-1]
         k = next(k for k in itertools.count(1) if self.n_params(k, n_exog) >= size)
         if self.n_params(k, n_exog) != size:
-            raise ValueError(f"`raw` has {size} entries, which is not model.n_params(k, n_exog={n_exog}) for any k.")
+            raise ValueError(
+                f"`raw` has {size} entries, which is not model.n_params(k, n_exog={n_exog}) for any k."
+            )
         return run(self._parametrization.constrain, (self._spec, k), vector)
 
     def unconstrain(self, params: Any) -> Array:
@@ -82,11 +87,15 @@ class VectorModel(abc.ABC):
 
     def is_stable(self, params: Any) -> Array:
         """Whether the autoregression has no root in the unit disc."""
-        return labelled(run(analysis.stability, (self._spec,), self._read_params(params))[0], (), params._labels)
+        return labelled(
+            run(analysis.stability, (self._spec,), self._read_params(params))[0], (), params._labels
+        )
 
     def is_invertible(self, params: Any) -> Array:
         """Whether the moving average has no root in the unit disc."""
-        return labelled(run(analysis.stability, (self._spec,), self._read_params(params))[1], (), params._labels)
+        return labelled(
+            run(analysis.stability, (self._spec,), self._read_params(params))[1], (), params._labels
+        )
 
     def ma_weights(self, params: Any, lags: int) -> Array:
         """Psi[0] = I, ..., Psi[lags] in y[t] = sum of Psi[j] e[t - j]."""
@@ -102,7 +111,11 @@ class VectorModel(abc.ABC):
 
     def _by_lag(self, function: Callable, params: Any, lags: int) -> Array:
         static = self._spec, function, checks.whole_number(lags, "lags")
-        return labelled(run(analysis.of_params, static, self._read_params(params)), ("lag", "variable", "other"), params._labels)
+        return labelled(
+            run(analysis.of_params, static, self._read_params(params)),
+            ("lag", "variable", "other"),
+            params._labels,
+        )
 
     def _make_params(self, k: int, given: dict[str, Any]) -> Any:
         for name in self._absent:
@@ -110,9 +123,13 @@ class VectorModel(abc.ABC):
                 raise ValueError(f"{self} has no `{name}`; choose deterministic terms that include it.")
         shapes = self._shapes(k, 0 if given["exog"] is None else None)
         values = {name: np.zeros(shapes[name]) if value is None else value for name, value in given.items()}
-        params = arguments.conform(self._params_type, {**values, "cov": np.eye(k) if given["cov"] is None else given["cov"]}, shapes)
+        params = arguments.conform(
+            self._params_type, {**values, "cov": np.eye(k) if given["cov"] is None else given["cov"]}, shapes
+        )
         cov = as_real(params.cov, "cov")
-        if is_concrete(cov) and not (np.allclose(cov, cov.mT, atol=0) and (np.linalg.eigvalsh(cov) > 0).all()):
+        if is_concrete(cov) and not (
+            np.allclose(cov, cov.mT, atol=0) and (np.linalg.eigvalsh(cov) > 0).all()
+        ):
             raise ValueError("`cov` must be symmetric and positive definite.")
         return params
 
@@ -126,5 +143,7 @@ class VectorModel(abc.ABC):
             y = y[names]
         data = read_system(y, calendar=True)
         given = self._read_params(params, data)
-        regressors, data = read_regressors(exog, arguments.with_regressor_names(data, params), expected=given.tree.exog.shape[-1])
+        regressors, data = read_regressors(
+            exog, arguments.with_regressor_names(data, params), expected=given.tree.exog.shape[-1]
+        )
         return given, data, regressors

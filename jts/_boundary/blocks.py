@@ -1,6 +1,7 @@
 """Cuts one long series into overlapping blocks, so that a function with a short memory uses every core."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -12,30 +13,39 @@ _SHORTEST = 1 << 20
 _BLOCKS_AT_ONCE = 32
 
 
-def in_blocks(function: Callable[[Operand], np.ndarray], data: Data, memory: int | None) -> np.ndarray:
+def in_blocks(function: Callable[[Operand], Any], data: Data, memory: int | None) -> Any:
     """`function(data.operand)`, whose results should depend on only the last `memory` points.
 
     Each block starts `memory` points early. If its result at the last of those differs from the previous
     block's, as after a long gap or a huge value, the series is done again in one piece.
     """
     y, width = data.values, chunks.padded_length(max(8 * (memory or 0), 2048))
-    if memory is None or not isinstance(y, np.ndarray) or y.size != data.length or y.size < max(_SHORTEST, 64 * width):
+    if (
+        memory is None
+        or not isinstance(y, np.ndarray)
+        or y.size != data.length
+        or y.size < max(_SHORTEST, 64 * width)
+    ):
         return function(data.operand)
     y, memory = y.ravel(), max(memory, 8)
     stride = width - memory
     head = memory + (len(y) - memory) % stride
     blocks = np.lib.stride_tricks.sliding_window_view(y[head - memory :], width)[::stride]
     result, seams = np.empty_like(y), np.empty(len(blocks), y.dtype)
-    result[:head] = function(Operand(np.pad(y[:head], (width - head, 0), constant_values=np.nan)[None], (1,), True))[0, -head:]
+    result[:head] = function(
+        Operand(np.pad(y[:head], (width - head, 0), constant_values=np.nan)[None], (1,), True)
+    )[0, -head:]
 
     def work(starts: Iterable[int]) -> None:
         for start in starts:
             span = slice(start, start + _BLOCKS_AT_ONCE)
             values = function(Operand(blocks[span], blocks[span].shape[:1], timed=True))
-            result[head:].reshape(-1, stride)[span], seams[span] = values[:, memory:], values[:, memory - 1]
+            result[head:].reshape(-1, stride)[span], seams[span] = (values[:, memory:], values[:, memory - 1])
 
     chunks.share_out(range(0, len(blocks), _BLOCKS_AT_ONCE), work, chunks.cores())
     scale = np.nan_to_num(np.fmax.reduce(np.abs(blocks[:, memory - 8 : memory]), 1), posinf=0)
-    if not np.isclose(seams, result[head - 1 : -1 : stride], 0, 64 * np.finfo(y.dtype).eps * scale, equal_nan=True).all():
+    if not np.isclose(
+        seams, result[head - 1 : -1 : stride], 0, 64 * np.finfo(y.dtype).eps * scale, equal_nan=True
+    ).all():
         return function(data.operand)
     return result.reshape(data.values.shape)

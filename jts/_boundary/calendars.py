@@ -80,15 +80,17 @@ def infer(stamps: pd.Index, follows: np.ndarray, name: str) -> tuple[Calendar, n
     widest = 2 if calendar.unit == "number" else 100
     if not within.size or ((within == 1).mean() >= _LEAST_REGULAR and within.mean() <= widest):
         return calendar, np.ones_like(steps) if calendar.unit == "trading" else steps
-    if isinstance(stamps, pd.DatetimeIndex) and follows.all() and stamps.inferred_freq:
-        return Calendar(stamps.inferred_freq), np.ones_like(steps)
+    alone = isinstance(stamps, pd.DatetimeIndex) and follows.all()
+    if alone and (frequency := stamps.freqstr or stamps.inferred_freq):
+        return Calendar(frequency), np.ones_like(steps)
     gaps = np.diff(_ordinals(stamps, "clock" if calendar.unit != "number" else "number"))
     usual = pd.Series(gaps[follows]).mode()[0]
     odd = follows & (gaps % usual != 0)
-    at = np.argmax(odd if odd.any() else steps)
+    at = np.argmax(odd if odd.any() else steps != 1)
     raise ValueError(
         f"The dates of `{name}` follow no regular calendar: see the step from {stamps[at]} to "
-        f"{stamps[at + 1]}. Resample the data, or pass its values without the index to treat the rows as consecutive."
+        f"{stamps[at + 1]}. Resample the data, or pass its values without the index to treat the rows as "
+        "consecutive."
     )
 
 
@@ -111,7 +113,9 @@ def _best_guess(stamps: pd.Index, follows: np.ndarray) -> tuple[Calendar, np.nda
     day_gaps = np.diff(days).astype(int)[follows]
     if daily and day_gaps.size and day_gaps.min() > 20:
         for unit in _MONTHLY:
-            if (_anchored(days[:-1], np.diff(days.astype("M8[M]")).astype(int), unit) == days[1:])[follows].all():
+            if (_anchored(days[:-1], np.diff(days.astype("M8[M]")).astype(int), unit) == days[1:])[
+                follows
+            ].all():
                 return in_units(unit)
     calendar, jumps = in_units("wall clock")
     if getattr(stamps, "tz", None) is not None and not daily:
@@ -122,7 +126,9 @@ def _best_guess(stamps: pd.Index, follows: np.ndarray) -> tuple[Calendar, np.nda
         if (business[follows] < day_gaps).any() or getattr(stamps, "freqstr", None) == "B":
             if daily:
                 return Calendar("trading"), business
-            return Calendar("trading", 1, np.unique(times).astype(np.int64)), np.where(business, business, jumps)
+            return Calendar("trading", 1, np.unique(times).astype(np.int64)), np.where(
+                business, business, jumps
+            )
     return calendar, jumps
 
 

@@ -91,7 +91,7 @@ def run(job: Job, trees: Sequence[Any], batch: tuple[int, ...], progress: bool) 
             types.append((shape, job.dtype if array.dtype.kind == "f" else array.dtype))
             flags.append((mapped, timed))
 
-    device = jax.config.jax_default_device
+    device = jax.default_device.value
     on_cpu = getattr(device, "platform", device or jax.default_backend()) == "cpu"
     most_bytes, most_rows = _CPU_CHUNK if on_cpu else _ACCELERATOR_CHUNK
     most_rows = most_rows if on_cpu and batch else min(most_rows, 1 << (count - 1).bit_length())
@@ -136,7 +136,9 @@ def _unpack(program: _Program, outputs: Sequence[np.ndarray], batch: tuple[int, 
             if program.timed[index]:
                 leaves[index] = output.reshape(batch + output.shape[1:])
             else:
-                leaves[index] = np.ascontiguousarray(output[:, start : start + result.size]).reshape(batch + result.shape)
+                leaves[index] = np.ascontiguousarray(output[:, start : start + result.size]).reshape(
+                    batch + result.shape
+                )
             start += result.size
     return jax.tree.unflatten(program.tree, [leaves[index] for index in range(len(leaves))])
 
@@ -162,7 +164,9 @@ def share_out(tasks: Sequence[Any], work: Callable[[Iterable[Any]], None], worke
 class _Staging:
     """A reusable buffer that gives one argument its compiled shape; padding is NaN."""
 
-    def __init__(self, array: np.ndarray, type_: tuple, flags: tuple[bool, bool], rows: int, padding: int) -> None:
+    def __init__(
+        self, array: np.ndarray, type_: tuple, flags: tuple[bool, bool], rows: int, padding: int
+    ) -> None:
         (shape, dtype), (self.mapped, timed) = type_, flags
         self.array, self.blank = array, np.nan if dtype.kind == "f" else 0
         self.buffer = aligned_empty((rows if self.mapped else 1, *shape), dtype)
@@ -192,20 +196,34 @@ def _compile(job: Job, signature: tuple, most_bytes: int, most_rows: int, device
     moved = results + [x for x, flag in zip(inputs, mapped) if flag]
     row_bytes = sum(x.size * x.dtype.itemsize for x in moved)
     rows = 1 << max(min(most_bytes // max(row_bytes, 1), most_rows), 1).bit_length() - 1
-    timed, groups = jax.tree.leaves(jax.tree.broadcast(job.timed_results, result)), defaultdict(list)
+    timed, groups = (jax.tree.leaves(jax.tree.broadcast(job.timed_results, result)), defaultdict(list))
     for index, x in enumerate(results):
         groups[index if timed[index] or x.size > _LARGEST_PACKED else x.dtype].append(index)
 
     def chunk(*leaves: jax.Array) -> list[jax.Array]:
         if rows > 1:
-            outputs = jax.tree.leaves(jax.vmap(one, [0 if flag else None for flag in mapped], axis_size=rows)(*leaves))
+            outputs = jax.tree.leaves(
+                jax.vmap(one, [0 if flag else None for flag in mapped], axis_size=rows)(*leaves)
+            )
         else:
-            outputs = [x[None] for x in jax.tree.leaves(one(*(x[0] if flag else x for x, flag in zip(leaves, mapped))))]
+            outputs = [
+                x[None]
+                for x in jax.tree.leaves(one(*(x[0] if flag else x for x, flag in zip(leaves, mapped))))
+            ]
         flat = [x if flag else x.reshape(rows, x.size // rows) for x, flag in zip(outputs, timed)]
         return [jax.lax.concatenate([flat[index] for index in group], 1) for group in groups.values()]
 
     inputs = [x.update(shape=(rows, *x.shape)) if flag else x for x, flag in zip(inputs, mapped)]
     # Higher levels take a fifth longer to compile and run no faster.
-    options = {"xla_backend_optimization_level": 1} if most_bytes == _CPU_CHUNK[0] else None
+    options: Any = {"xla_backend_optimization_level": 1} if most_bytes == _CPU_CHUNK[0] else None
     compiled = jax.jit(chunk).lower(*inputs).compile(options)
-    return _Program(compiled, compiled.out_info, rows, results, timed, list(groups.values()), result_tree, ThreadpoolController())
+    return _Program(
+        compiled,
+        compiled.out_info,
+        rows,
+        results,
+        timed,
+        list(groups.values()),
+        result_tree,
+        ThreadpoolController(),
+    )

@@ -70,6 +70,13 @@ def as_real(value: Any, name: str) -> Any:
         from jts._boundary.frames import plain_values
 
         return plain_values(value, name)
+    for column, dtype in (
+        value.schema.items() if hasattr(value, "with_columns") else ()
+    ):  # polars would turn dates into numbers.
+        if not dtype.is_numeric():
+            raise TypeError(
+                f"Column {column!r} of `{name}` holds {dtype} values; drop it, or use pandas for dates."
+            )
     array = np.asanyarray(value)
     numbers = array.dtype.kind in "fiub" or (
         array.dtype == object and not any(isinstance(x, str | bytes) for x in array.flat)
@@ -84,7 +91,9 @@ def read_series(y: Any, time_axis: int | None, *, name: str = "y", calendar: boo
     """Reads one series or many. With `calendar`, dates absent from pandas data become gaps."""
     if is_pandas(y):
         if time_axis not in (None, 0) and time_axis != -y.ndim:
-            raise ValueError(f"A pandas `{name}` has time in its rows; leave `time_axis` out, or transpose it.")
+            raise ValueError(
+                f"A pandas `{name}` has time in its rows; leave `time_axis` out, or transpose it."
+            )
         return _read_pandas(y, name, multivariate=False, calendar=calendar)
     if is_ragged(y, 1):
         return _read_ragged(y, name, 1, calendar)
@@ -100,7 +109,9 @@ def read_series(y: Any, time_axis: int | None, *, name: str = "y", calendar: boo
         )
     if time_axis is not None:
         if not isinstance(time_axis, int | np.integer) or not -values.ndim <= time_axis < values.ndim:
-            raise ValueError(f"`time_axis` must be an axis of `{name}`, whose shape is {values.shape}; got {time_axis!r}.")
+            raise ValueError(
+                f"`time_axis` must be an axis of `{name}`, whose shape is {values.shape}; got {time_axis!r}."
+            )
         values = namespace(values).moveaxis(values, time_axis, -1)
     return _nonempty(Data(values, values.shape[:-1], time_axis=time_axis), name)
 
@@ -113,11 +124,15 @@ def read_system(y: Any, *, name: str = "y", calendar: bool = False) -> Data:
         return _read_ragged(y, name, 2, calendar)
     values = as_real(y, name)
     if values.ndim < 2 or not values.shape[-1]:
-        raise ValueError(f"`{name}` must have shape (..., T, k), with a column per variable; got {values.shape}.")
+        raise ValueError(
+            f"`{name}` must have shape (..., T, k), with a column per variable; got {values.shape}."
+        )
     return _nonempty(Data(values, values.shape[:-2]), name)
 
 
-def read_next(y: Any, batch: tuple[int, ...], core: tuple[int, ...], past: "Labels | None", time_axis: int | None) -> Data:
+def read_next(
+    y: Any, batch: tuple[int, ...], core: tuple[int, ...], past: "Labels | None", time_axis: int | None
+) -> Data:
     """Reads the points that follow data with this batch shape, these variables and these labels."""
     if past is not None and is_pandas(y):
         from jts._boundary.frames import read_continuation
@@ -137,7 +152,9 @@ def read_next(y: Any, batch: tuple[int, ...], core: tuple[int, ...], past: "Labe
         wanted = ", ".join(map(str, (*batch, "T", *core)))
         raise ValueError(f"`y` must have shape ({wanted}) to continue this fit; got {data.values.shape}.")
     if past is not None and data.lengths is not None:
-        raise ValueError("The fit has dates, so pass unequal amounts of new data as a panel indexed by (id, time).")
+        raise ValueError(
+            "The fit has dates, so pass unequal amounts of new data as a panel indexed by (id, time)."
+        )
     return Data(data.values, batch, past and past.future(data.length), lengths=data.lengths)
 
 
@@ -182,7 +199,10 @@ def _read_ragged(y: Any, name: str, ndim: int, calendar: bool) -> Data:
         return _read_pandas(panel, name, multivariate=ndim == 2, calendar=calendar)
     series = [as_real(x, name) for x in y]
     if any(x.ndim != ndim or x.shape[1:] != series[0].shape[1:] for x in series):
-        raise ValueError(f"The series in `{name}` may differ in length only; got shapes {sorted({x.shape for x in series})[:5]}.")
+        raise ValueError(
+            f"The series in `{name}` may differ in length only; "
+            f"got shapes {sorted({x.shape for x in series})[:5]}."
+        )
     lengths = np.array([len(x) for x in series])
     shape = (len(series), lengths.max(), *series[0].shape[1:])
     if namespace(*series) is jnp:

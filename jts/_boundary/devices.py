@@ -13,7 +13,7 @@ def is_on_one_cpu(leaf: Any) -> bool:
     if not isinstance(leaf, jax.Array):
         return True
     device, *others = leaf.sharding.device_set
-    return device.platform == "cpu" and not others
+    return not others and getattr(device, "platform", None) == "cpu"
 
 
 def committed_device(leaves: Sequence[Any]) -> Any:

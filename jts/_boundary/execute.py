@@ -64,7 +64,7 @@ def run(
     trees = [_broadcast(operand, batch) for operand in operands]
     mapped = tuple(bool(operand.batch) for operand in operands)
     kernel = Bound(function, static)
-    if traced or gives_jax and not all(map(devices.is_on_one_cpu, leaves)):
+    if traced or (gives_jax and not all(map(devices.is_on_one_cpu, leaves))):
         return devices.run_in_place(_mapped(kernel, mapped, len(batch), dtype), trees, mapped)
     timed = tuple(operand.timed for operand in operands)
     job = chunks.Job(kernel, mapped, timed, dtype, timed_results)

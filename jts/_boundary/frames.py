@@ -54,31 +54,38 @@ def read_continuation(data: Any, past: Labels, name: str) -> tuple[np.ndarray, n
 
     Dates that are skipped become gaps. A series that the new data leaves out stays where it was.
     """
-    assert past.calendar is not None
+    calendar = past.calendar
+    assert calendar is not None
     multivariate = past.variables is not None
     if multivariate or (past.series is not None and data.index.nlevels == 1):
         if data.ndim == 1:
             raise ValueError(f"`{name}` must be a DataFrame with a row for each new date, or a long panel.")
-        data = _with_columns(data, past.variables if multivariate else past.series, name, complete=multivariate)
+        data = _with_columns(
+            data, past.variables if multivariate else past.series, name, complete=multivariate
+        )
     values, new = _sorted_rows(data, name, multivariate)
     if (new.series is None) != (past.series is None):
-        raise ValueError(f"`{name}` must hold the same series as the fit, in a wide frame or indexed by (id, time).")
+        raise ValueError(
+            f"`{name}` must hold the same series as the fit, in a wide frame or indexed by (id, time)."
+        )
     if new.rows is None and past.rows is not None:
         values, new = values.T.ravel(), new.long()
     if new.rows is not None and new.series is not None and past.series is not None:
         past = past.long()
         rows = _positions(past.series, new.series, f"`{name}` has a series that the fit lacks:")[new.rows]
         order = np.argsort(rows, kind="stable")
-        values, new = values[order], dataclasses.replace(new, stamps=new.stamps[order], rows=rows[order])
+        values, new = (values[order], dataclasses.replace(new, stamps=new.stamps[order], rows=rows[order]))
     rows = np.zeros(len(values), int) if new.rows is None else new.rows
     follows = _follows(new)
     stamps = _in_zone_of(new.stamps, past.stamps, name)
     joined = past.last.append(stamps)
     earlier = joined[np.where(np.append(False, follows), np.arange(len(rows)) + len(past.last) - 1, rows)]
-    steps = np.where(stamps > earlier, past.calendar.distances(earlier, stamps), 0)
+    steps = np.where(stamps > earlier, calendar.distances(earlier, stamps), 0)
     if (steps <= 0).any():
         at = np.argmax(steps <= 0)
-        raise ValueError(f"`{name}` must continue the fit's calendar, but {stamps[at]} does not follow {earlier[at]}.")
+        raise ValueError(
+            f"`{name}` must continue the fit's calendar, but {stamps[at]} does not follow {earlier[at]}."
+        )
     lengths = np.bincount(rows, steps, len(past.last)).astype(int)
     labels = dataclasses.replace(past, stamps=stamps, rows=new.rows, columns=_columns(steps[1:], follows))
     grid = _on_grid(values, labels, lengths.max())
@@ -87,15 +94,21 @@ def read_continuation(data: Any, past: Labels, name: str) -> tuple[np.ndarray, n
     # A series without news keeps its last stamp, so that its forecasts start in the right place.
     idle = np.flatnonzero(lengths == 0)
     order = np.argsort(np.append(rows, idle), kind="stable")
-    return grid, lengths, dataclasses.replace(
-        labels,
-        stamps=stamps.append(past.last[idle])[order],
-        rows=np.append(rows, idle)[order],
-        columns=np.append(labels.columns, np.full(len(idle), -1))[order],
+    return (
+        grid,
+        lengths,
+        dataclasses.replace(
+            labels,
+            stamps=stamps.append(past.last[idle])[order],
+            rows=np.append(rows, idle)[order],
+            columns=np.append(labels.columns, np.full(len(idle), -1))[order],
+        ),
     )
 
 
-def align_regressors(exog: Any, labels: Labels, source_index: pd.Index | None) -> tuple[np.ndarray, pd.Index | None]:
+def align_regressors(
+    exog: Any, labels: Labels, length: int, source_index: pd.Index | None
+) -> tuple[np.ndarray, pd.Index | None]:
     """Regressors on the time axis of `labels`, and their names. Arrays go by the rows of the source."""
     names = labels.regressors
     if isinstance(exog, pd.Series | pd.DataFrame):
@@ -110,7 +123,12 @@ def align_regressors(exog: Any, labels: Labels, source_index: pd.Index | None) -
             return real_values(pd.DataFrame(array), "exog"), names
         frame = pd.DataFrame(array, index)
     values, given = _sorted_rows(frame, "exog", multivariate=True)
-    length, required = -labels.columns.min(), labels
+    required = labels if source_index is None else _sorted_rows(pd.Series(0.0, source_index), "y", False)[1]
+    required = dataclasses.replace(
+        required,
+        stamps=_in_zone_of(required.stamps, labels.stamps, "y"),
+        series=labels.series if required.rows is None else required.series,
+    )
     if labels.rows is None and len(labels.columns) < length:  # Regressors may cover the gaps of y.
         labels = labels.along(np.arange(1 - length, 1))
     if given.rows is not None:
@@ -131,7 +149,10 @@ def _sorted_rows(data: Any, name: str, multivariate: bool) -> tuple[np.ndarray, 
         values = values.reshape(data.shape)
     elif long and data.ndim == 2:
         if data.shape[1] > 1:
-            raise ValueError(f"A long panel has one value for each (id, time); pick one column of `{name}`: {list(data.columns)[:5]}.")
+            raise ValueError(
+                f"A long panel has one value for each (id, time); pick one column of `{name}`: "
+                f"{list(data.columns)[:5]}."
+            )
         data, values = data.iloc[:, 0], values[:, 0]
     if data.ndim == 2 and data.columns.has_duplicates:
         raise ValueError(f"`{name}` has the column {data.columns[data.columns.duplicated()][0]!r} twice.")
@@ -158,13 +179,17 @@ def _sorted_rows(data: Any, name: str, multivariate: bool) -> tuple[np.ndarray, 
     if not long and stamps.name is None and stamps.dtype.kind in "iu":
         raise ValueError(
             f"The index of `{name}` is unnamed, whole numbers and out of order, so it may be time or old row "
-            "numbers. Call sort_index() if it is time, or reset_index(drop=True) to keep the rows as they are."
+            "numbers. Call sort_index() if it is time, "
+            "or reset_index(drop=True) to keep the rows as they are."
         )
     order = np.lexsort([ranks] if rows is None else [ranks, rows])
     labels = dataclasses.replace(labels, stamps=stamps[order], rows=None if rows is None else rows[order])
     repeated = (np.diff(ranks[order]) == 0) & _follows(labels)
     if repeated.any():
-        raise ValueError(f"`{name}` has the date {labels.index[np.argmax(repeated)]} more than once; drop or aggregate the duplicates.")
+        raise ValueError(
+            f"`{name}` has the date {labels.index[np.argmax(repeated)]} more than once; "
+            "drop or aggregate the duplicates."
+        )
     return values[order], labels
 
 

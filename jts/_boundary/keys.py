@@ -10,7 +10,9 @@ import numpy as np
 from jts._boundary.execute import Bound, Operand, common_batch, run
 
 
-def run_random(function: Callable, static: tuple, key: Any, *operands: Operand, copies: int | None = None) -> Any:
+def run_random(
+    function: Callable, static: tuple, key: Any, *operands: Operand, copies: int | None = None
+) -> Any:
     """`run` for `function(*static, key, *trees)`; `copies` adds a last batch axis of independent calls."""
     typed = isinstance(key, jax.Array) and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
     if not typed and getattr(key, "dtype", None) != np.uint32:
@@ -33,6 +35,8 @@ def _with_last_batch_axis(operand: Operand) -> Operand:
     return operand._replace(tree=widened, batch=(*operand.batch, 1))
 
 
-def _with_key(function: Bound, implementation: Any, bits: jax.Array, stream: jax.Array | None, *trees: Any) -> Any:
+def _with_key(
+    function: Bound, implementation: Any, bits: jax.Array, stream: jax.Array | None, *trees: Any
+) -> Any:
     key = jax.random.wrap_key_data(bits, impl=implementation)
     return function(key if stream is None else jax.random.fold_in(key, stream), *trees)

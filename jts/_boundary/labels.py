@@ -67,7 +67,9 @@ class Labels:
         if self.rows is None and isinstance(stamps, pd.DatetimeIndex):
             stamps = pd.DatetimeIndex(stamps, freq="infer")
         columns = np.tile(np.arange(-len(offsets), 0), len(last))
-        return dataclasses.replace(self, stamps=stamps, columns=columns, rows=None if self.rows is None else rows)
+        return dataclasses.replace(
+            self, stamps=stamps, columns=columns, rows=None if self.rows is None else rows
+        )
 
     def future(self, steps: int) -> "Labels":
         return self.along(np.arange(1, steps + 1))
@@ -81,7 +83,9 @@ class Labels:
         """The labels of a batch of pairs of these series."""
         assert self.series is not None
         ids = self.series.to_flat_index()
-        return dataclasses.replace(self, series=pd.MultiIndex.from_arrays([ids[first], ids[second]], names=["y", "x"]))
+        return dataclasses.replace(
+            self, series=pd.MultiIndex.from_arrays([ids[first], ids[second]], names=["y", "x"])
+        )
 
     def place(self, values: np.ndarray, length: int) -> np.ndarray:
         """Sorted rows of data on the time axis: (rows, ...) -> (T, ...) or (series, T, ...)."""
@@ -132,7 +136,9 @@ class Labels:
         if self.rows is not None:
             starts, stops = np.searchsorted(self.rows, [chosen, chosen + 1])
             kept = np.concatenate([np.arange(0), *map(np.arange, starts, stops)])
-            labels = dataclasses.replace(self._subset(kept), rows=np.repeat(np.arange(len(chosen)), stops - starts))
+            labels = dataclasses.replace(
+                self._subset(kept), rows=np.repeat(np.arange(len(chosen)), stops - starts)
+            )
         if np.ndim(positions):
             return dataclasses.replace(labels, series=self.series[chosen])
         return dataclasses.replace(labels, rows=None, series=None, name=self.series[chosen])

@@ -14,14 +14,20 @@ from jts._boundary.execute import Bound, Operand, run
 def over_pairs(function: Callable, static: tuple, panel: Data) -> tuple[Any, Data]:
     """The results for each i < j, and `panel` with its batch and labels turned into those pairs'."""
     if len(panel.batch) != 1 or panel.batch[0] < 2:
-        raise ValueError(f"`panel` must hold two or more series along one axis; got a batch of shape {panel.batch}.")
+        raise ValueError(
+            f"`panel` must hold two or more series along one axis; got a batch of shape {panel.batch}."
+        )
     labels = panel.labels
     if panel.lengths is not None or (labels is not None and labels.rows is not None):
         raise ValueError("The series of `panel` must share their times: pass an array or a wide DataFrame.")
     first, second = (index.astype(np.int32) for index in np.triu_indices(panel.batch[0], 1))
     shared = Operand(panel.values.T, (), timed=True)
-    results = run(_of_pair, (Bound(function, static),), shared, Operand((first, second), first.shape), progress=True)
-    return results, dataclasses.replace(panel, batch=first.shape, labels=labels and labels.paired(first, second))
+    results = run(
+        _of_pair, (Bound(function, static),), shared, Operand((first, second), first.shape), progress=True
+    )
+    return results, dataclasses.replace(
+        panel, batch=first.shape, labels=labels and labels.paired(first, second)
+    )
 
 
 def _of_pair(function: Bound, columns: jax.Array, pair: tuple[jax.Array, jax.Array]) -> Any:

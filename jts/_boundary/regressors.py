@@ -9,7 +9,9 @@ from jts._boundary.data import Data, as_real, is_pandas, read_series, read_syste
 from jts._boundary.execute import Operand, is_concrete
 
 
-def read_regressors(exog: Any, y: Data, *, expected: int | None = None, timed: bool = True) -> tuple[Operand, Data]:
+def read_regressors(
+    exog: Any, y: Data, *, expected: int | None = None, timed: bool = True
+) -> tuple[Operand, Data]:
     """Returns regressors of shape (T, m) or (*batch, T, m), and `y` with their names in its labels.
 
     Args:
@@ -20,12 +22,15 @@ def read_regressors(exog: Any, y: Data, *, expected: int | None = None, timed: b
     """
     if exog is None:
         if expected:
-            raise ValueError(f"The model has {expected} regressors; pass their values for these {y.length} points as `exog`.")
+            raise ValueError(
+                f"The model has {expected} regressors; pass their values for these {y.length} points as "
+                "`exog`."
+            )
         return Operand(np.zeros((y.length, 0)), (), timed), y
     if y.labels is not None and is_concrete(exog) and (is_pandas(exog) or np.ndim(exog) < 3):
         from jts._boundary.frames import align_regressors
 
-        values, names = align_regressors(exog, y.labels, y.source_index)
+        values, names = align_regressors(exog, y.labels, y.length, y.source_index)
         y = dataclasses.replace(y, labels=dataclasses.replace(y.labels, regressors=names))
     else:
         values = _read_raw(exog, y)
@@ -39,7 +44,9 @@ def read_regressors(exog: Any, y: Data, *, expected: int | None = None, timed: b
     return Operand(values, values.shape[:-2], timed), y
 
 
-def future_regressors(exog: Any, steps: int, batch: tuple[int, ...], past: Any, expected: int) -> tuple[Operand, Any]:
+def future_regressors(
+    exog: Any, steps: int, batch: tuple[int, ...], past: Any, expected: int
+) -> tuple[Operand, Any]:
     """The regressors of the `steps` points after data with the labels `past`, and those points' labels."""
     labels = past and past.future(steps)
     frame = Data(np.broadcast_to(0.0, (*batch, steps)), batch, labels)

@@ -17,12 +17,12 @@ from jts._kernels.polynomials import advance
 class Pins(NamedTuple):
     """Which observations pin the start down.
 
-    `index` (T,) is the row of `gains` that a point uses; row zero is zero. `undetermined` (T,) marks
+    `gain_index` (T,) is the row of `gains` that a point uses; row zero is zero. `undetermined` (T,) marks
     points whose prediction depends on an unknown level. `unknown` holds, as rows, the directions of
     the state that are still unknown at the end.
     """
 
-    index: Array
+    gain_index: Array
     gains: Array
     undetermined: Array
     unknown: Array
@@ -56,7 +56,7 @@ def pin(difference: Array, unknown: Array, observed: Array, start: Array) -> Pin
         resolved = pinned & (jnp.arange(size) == pivot)
         row = jnp.where(pinned, found + 1, 0)
         pins = Pins(
-            with_element(pins.index, t, row),
+            with_element(pins.gain_index, t, row),
             with_element(pins.gains, row, gain),
             with_element(pins.undetermined, t, undetermined),
             jnp.where(resolved[:, None], 0, moved - effects[:, None] * gain),
@@ -83,4 +83,4 @@ def differences(difference: Array, rows: Array, regular: Array, pins: Pins) -> A
         return state + errors[:, None] * element(pins.gains, index), jnp.where(is_regular, errors, 0)
 
     state = jnp.zeros((len(rows), len(difference) - 1), rows.dtype)
-    return lax.scan(step, state, (rows.T, regular, pins.index))[1].T
+    return lax.scan(step, state, (rows.T, regular, pins.gain_index))[1].T

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -124,6 +125,7 @@ def _run(scan: Callable, system: System, belief: Belief, data: Observations, sta
 
 def run(system: System, belief: Belief, data: Observations, start: Array) -> Run:
     """Filters the periods from `start` on; results for earlier ones are zero."""
+    chex.assert_shape([system.ar, system.ma], (len(system.variance), len(belief.mean)))
     either = with_reference(partial(_run, scan_from), partial(_run, reversible_scan_from))
     return either(system, belief, data, start)
 
@@ -194,6 +196,6 @@ def simulate_errors(key: Array, system: System, cov: Array, length: int, shape: 
         value = state[..., :1] + shock
         return advance(state) + ar * value + ma * shock, value[..., 0]
 
-    noise = 4 * size * epsilon(cov) * (jnp.diagonal(cov) + jnp.resize(system.variance, size))
+    noise = 4 * size * epsilon(cov) * (jnp.diagonal(cov) + jnp.resize(system.variance, [size]))
     state = jnp.moveaxis(draws[:size, ..., 0], 0, -1) @ semidefinite_cholesky(cov, noise).T
     return jnp.moveaxis(lax.scan(step, state, (jnp.arange(length), draws[size:]))[1], 0, -1)

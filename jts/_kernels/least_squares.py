@@ -32,7 +32,9 @@ def factorize(rows: Array, unused: Array | None = None, noise: Array | float = 0
     r = jnp.linalg.qr(rows.T, mode="r")
     known = lax.stop_gradient(r)
     floor = noise + 32 * epsilon(r) * jnp.sqrt((known**2).sum(0))
-    return Factor(r * jnp.where(jnp.diagonal(known) < 0, -1, 1)[:, None], jnp.abs(jnp.diagonal(known)) > floor)
+    return Factor(
+        r * jnp.where(jnp.diagonal(known) < 0, -1, 1)[:, None], jnp.abs(jnp.diagonal(known)) > floor
+    )
 
 
 def coefficients(r: Array, regressors: int) -> Array:

@@ -64,15 +64,22 @@ def per_series(function: Callable[P, R], lanes: int | None = None) -> Callable[P
 
 
 @contextlib.contextmanager
+def conventions() -> Iterator[None]:
+    """The kernels' own settings, whatever the caller's are; GPUs would default to TF32."""
+    with (
+        jax.default_matmul_precision("highest"),
+        jax.numpy_rank_promotion("allow"),
+        jax.numpy_dtype_promotion("standard"),
+    ):
+        yield
+
+
+@contextlib.contextmanager
 def _tracing() -> Iterator[None]:
-    """The kernels' own conventions, whatever the caller's are; GPUs would default to TF32."""
+    """Within one `per_series` function, any other is a plain call."""
     token = _inside.set(True)
     try:
-        with (
-            jax.default_matmul_precision("highest"),
-            jax.numpy_rank_promotion("allow"),
-            jax.numpy_dtype_promotion("standard"),
-        ):
+        with conventions():
             yield
     finally:
         _inside.reset(token)
@@ -128,7 +135,9 @@ class _Derivative:
         return restrict(selected, args[: len(self.perturbed)], self.perturbed)
 
 
-def _jvp(primals: Any, tangents: Any, *, program: Program, types: Types, levels: Levels, lanes: int | None) -> Any:
+def _jvp(
+    primals: Any, tangents: Any, *, program: Program, types: Types, levels: Levels, lanes: int | None
+) -> Any:
     outputs = _call_p.bind(*primals, program=program, types=types, levels=levels, lanes=lanes)
     perturbed = tuple(not isinstance(tangent, ad.Zero) for tangent in tangents)
     active = [index for index, flag in enumerate(perturbed) if flag]
@@ -146,7 +155,9 @@ def _jvp(primals: Any, tangents: Any, *, program: Program, types: Types, levels:
     return outputs, [known.get(index, zero) for index, zero in enumerate(zeros)]
 
 
-def _transpose(cotangents: Any, *args: Any, program: _Derivative, levels: Levels, lanes: int | None, **_: Any) -> Any:
+def _transpose(
+    cotangents: Any, *args: Any, program: _Derivative, levels: Levels, lanes: int | None, **_: Any
+) -> Any:
     count = len(program.perturbed)
     used = [index for index, x in enumerate(cotangents) if not isinstance(x, ad.Zero)]
     if not used:
@@ -170,7 +181,9 @@ def _transpose(cotangents: Any, *args: Any, program: _Derivative, levels: Levels
     ]
 
 
-def _one_at_a_time(*args: Array, program: Program, levels: Levels, lanes: int | None, **_: Any) -> Sequence[Array]:
+def _one_at_a_time(
+    *args: Array, program: Program, levels: Levels, lanes: int | None, **_: Any
+) -> Sequence[Array]:
     def loop(inner: Program, mapped: Sequence[bool], *args: Array) -> Sequence[Array]:
         function, batch = restrict(inner, args, mapped)
         return lax.map(lambda row: function(*row), batch, batch_size=lanes)

@@ -129,7 +129,7 @@ def autocovariance_numerator(ar: Array, ma: Array) -> Array:
         top = element(pair[1], degree)
         return (polynomial, pair[1] - top * _reverse(polynomial, degree)), (reflection, top)
 
-    def up(c: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, None]:
+    def up(c: Array, inputs: tuple[Array, ...]) -> tuple[Array, None]:
         degree, reflection, top = inputs
         c = jnp.where(jnp.arange(length) == degree, top, c)
         shrink = jnp.where(jnp.abs(reflection) < 1, (1 - reflection) * (1 + reflection), jnp.nan)

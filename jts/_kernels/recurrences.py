@@ -22,7 +22,9 @@ Step = Callable[[Recur, Any], Any]
 
 def solve(step: Step, state: State, xs: Any) -> tuple[State, Any]:
     """Runs `step` along the leading axis of `xs`: the last state and the outputs."""
-    return lax.platform_dependent(state, xs, cpu=partial(in_sequence, step), default=partial(in_parallel, step))
+    return lax.platform_dependent(
+        state, xs, cpu=partial(in_sequence, step), default=partial(in_parallel, step)
+    )
 
 
 def in_sequence(step: Step, state: State, xs: Any) -> tuple[State, Any]:

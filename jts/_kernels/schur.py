@@ -40,7 +40,7 @@ def innovations(ar: Array, ma: Array, z: Array, start: Array, stop: Array) -> tu
         gain, change = gain - partial * change, advance(change - partial * gain)
         return t + 1, calm, mean, gain, change, errors, log_det
 
-    carry = start, 0, jnp.zeros_like(gain[1:]), gain, change, jnp.zeros_like(z), jnp.zeros_like(z[0])
+    carry = (start, 0, jnp.zeros_like(gain[1:]), gain, change, jnp.zeros_like(z), jnp.zeros_like(z[0]))
     carry = lax.while_loop(lambda c: (c[0] < stop) & (c[1] <= size), adapt, carry)
     settled, _, mean, gain, _, errors, log_det = carry
     memory = max(len(ma) - 1, 1)

@@ -19,7 +19,7 @@ def window_sums(x: Array, window: int) -> Array:
     length, window = len(x), min(window, len(x))
     sums, parts = pad(x, window - 1, 0), []
     for bit in range(window.bit_length()):
-        sums, size = lax.optimization_barrier(sums), 1 << bit  # Fused, each pass would redo the last.
+        sums, size = (lax.optimization_barrier(sums), 1 << bit)  # Fused, each pass would redo the last.
         if window & size:
             parts.append(sums[window % size :][:length])
         sums = sums[size:] + sums[:-size]
@@ -39,7 +39,9 @@ def weighted_sums(x: Array, weights: Array) -> Array:
     total = add(jnp.zeros_like(x), 0, rest)
     if not groups:
         return total
-    return lax.fori_loop(0, groups, lambda i, total: add(total, rest + i * _TAPS_AT_ONCE, _TAPS_AT_ONCE), total)
+    return lax.fori_loop(
+        0, groups, lambda i, total: add(total, rest + i * _TAPS_AT_ONCE, _TAPS_AT_ONCE), total
+    )
 
 
 def lagged_products(rows: Array, lags: int) -> Array:

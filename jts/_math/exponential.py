@@ -40,7 +40,9 @@ class Weighting:
     min_periods: int
 
 
-def _gain(weighting: Weighting, rate: Array, recur: Recur, observed: Array, begun: Array | bool = True) -> tuple[Array, Array]:
+def _gain(
+    weighting: Weighting, rate: Array, recur: Recur, observed: Array, begun: Array | bool = True
+) -> tuple[Array, Array]:
     """The new point's share of the total weight, and whether there are enough points so far."""
     alpha = ALPHA_FROM[weighting.keyword](jnp, rate)
     present = observed.astype(rate.dtype)
@@ -94,7 +96,12 @@ def variance(weighting: Weighting, bias: bool, root: bool, y: Array, rate: Array
         observed = jnp.isfinite(x)
         gain, enough = _gain(weighting, rate, recur, observed)
         deviation = _deviation(recur, "x", gain, x, observed)
-        return _scaled(_comoment(recur, "xx", gain, deviation, deviation), 1 if bias else _unbias(recur, gain), enough, root)
+        return _scaled(
+            _comoment(recur, "xx", gain, deviation, deviation),
+            1 if bias else _unbias(recur, gain),
+            enough,
+            root,
+        )
 
     return recurrences.solve(step, zero_state(VARIANCE_STATE, rate), y)[1]
 

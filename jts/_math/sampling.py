@@ -43,10 +43,14 @@ def _root(unit: Array) -> tuple[Array, Array]:
         values, vectors = jnp.linalg.eigh(unit)
         noise = 2 * len(unit) ** 0.5 * epsilon(unit) * jnp.abs(values).max()
         rows = vectors * safe_sqrt(jnp.where(values > noise, values, 0))
-        return orthogonalize(rows, jnp.full(len(unit), epsilon(unit) ** (2 / 3), unit.dtype)).root, values[0] >= -32 * noise
+        return orthogonalize(rows, jnp.full(len(unit), epsilon(unit) ** (2 / 3), unit.dtype)).root, values[
+            0
+        ] >= -32 * noise
 
     plain = jnp.linalg.cholesky(unit)
-    return lax.cond((jnp.diagonal(plain) > epsilon(unit) ** 0.25).all(), lambda: (plain, jnp.bool_(True)), by_eigenvectors)
+    return lax.cond(
+        (jnp.diagonal(plain) > epsilon(unit) ** 0.25).all(), lambda: (plain, jnp.bool_(True)), by_eigenvectors
+    )
 
 
 @_root.defjvp
@@ -60,7 +64,9 @@ def _root_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[tuple, tup
     return (root, semidefinite), (change, np.zeros((), jax.dtypes.float0))
 
 
-def correlated_normal(shape: tuple[int, ...], match_moments: bool, key: Array, factor: Array, mean: Array, std: Array) -> Array:
+def correlated_normal(
+    shape: tuple[int, ...], match_moments: bool, key: Array, factor: Array, mean: Array, std: Array
+) -> Array:
     """mean + std * (factor z) for standard normal z."""
     count, size = math.prod(shape), len(factor)
     draws = jax.random.normal(key, (*shape, size), factor.dtype).reshape(count, size)

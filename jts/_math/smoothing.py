@@ -54,7 +54,9 @@ def lfilter(b: Array, a: Array, x: Array) -> Array:
     started = time >= first_true(~missing)
     gaps = missing & started
     y = recurrences.all_pole(a / a[0], windows.weighted_sums(jnp.where(missing, 0, x), b[::-1] / a[0]))
-    spoiled = time >= first_true(gaps) if len(a) > 1 else windows.window_sums(gaps.astype(x.dtype), len(b)) > 0
+    spoiled = (
+        time >= first_true(gaps) if len(a) > 1 else windows.window_sums(gaps.astype(x.dtype), len(b)) > 0
+    )
     return jnp.where(started & ~spoiled, y, jnp.nan)
 
 

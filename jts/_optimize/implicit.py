@@ -9,7 +9,7 @@ from jax import Array
 
 from jts._kernels.derivatives import sparse_jvp
 from jts._kernels.linalg import solve_definite
-from jts._kernels.per_series import per_series
+from jts._kernels.per_series import conventions
 
 
 def follow_minimum(
@@ -29,12 +29,13 @@ def follow_minimum(
     def minimum(x: Array, data: Any, free: Array) -> Array:
         return x
 
+    @conventions()
     def derivative(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
         x, data, free = minimum(*primals), *primals[1:]
-        curvature = jnp.where(free[:, None] & free[None], hessian(x, data), 0)
-        inverse, _ = per_series(solve_definite)(curvature, jnp.eye(x.size, dtype=x.dtype))
+        curvature = jnp.where(free[:, None] & free, hessian(x, data), 0)
+        inverse, _ = solve_definite(curvature, jnp.eye(x.size, dtype=x.dtype))
         _, drift = sparse_jvp(lambda data: gradient(x, data), (data,), (tangents[1],))
-        return x, -(inverse * drift[None]).sum(1)
+        return x, -(inverse * drift).sum(1)
 
     if not x.size:
         return x

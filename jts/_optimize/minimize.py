@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import chex
 import jax
 import jax.numpy as jnp
 import optax
@@ -24,7 +25,7 @@ class Settings:
 
     optimizer: optax.GradientTransformation | None = None
     max_steps: int | None = None
-    tol: float | None = None
+    tol: float | Array | None = None
     restarts: bool = True
 
     def transformation(self) -> optax.GradientTransformationExtraArgs:
@@ -37,7 +38,7 @@ class Settings:
             return 300 if self.optimizer is None else 3000
         return self.max_steps
 
-    def tolerance(self, x: Array) -> float:
+    def tolerance(self, x: Array) -> float | Array:
         if self.tol is None:
             return max(1e-9 if self.optimizer is None else 1e-7, 100 * epsilon(x))
         return self.tol
@@ -86,6 +87,7 @@ def advance(
 ) -> Search:
     """Takes in the evaluation at `search.x` and chooses the next point."""
     value, gradient, curvature = evaluation
+    chex.assert_trees_all_equal_shapes_and_dtypes(gradient, search.x)
     tolerance = settings.tolerance(search.x)
     # The ridge is a unit prior: it keeps flat directions from promising gains that are not there.
     remaining = -(gradient * newton_step(gradient, curvature, 1.0)).sum() / 2
@@ -96,8 +98,7 @@ def advance(
     is_newton = isinstance(search.optimizer_state, DampedNewtonState)
     stuck = ~jnp.isfinite(best.value) | is_newton & (idle >= _PATIENCE)
     best = best._replace(
-        steps=best.steps + 1,
-        converged=(best.remaining < tolerance) | stuck & (best.remaining < _ROUGH),
+        steps=best.steps + 1, converged=(best.remaining < tolerance) | stuck & (best.remaining < _ROUGH)
     )
     # General-purpose optimisers expect a loss per observation, whose gradient is of order one.
     scale = 1 if is_newton else 1 / count
@@ -109,7 +110,7 @@ def advance(
         grad=scale * gradient,
         curvature=scale * curvature,
         # A line search hands on every keyword that it does not know.
-        value_fn=loss and (lambda x, curvature=None: scale * loss(x)),
+        value_fn=None if loss is None else lambda x, curvature=None: scale * loss(x),
     )
     done = best.converged | stuck | (best.steps >= settings.step_limit())
     state = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), state, search.optimizer_state)

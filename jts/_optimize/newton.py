@@ -8,6 +8,7 @@ import optax
 from jax import Array
 
 from jts._kernels.linalg import epsilon, solve_definite
+from jts._kernels.per_series import conventions
 
 
 class DampedNewtonState(NamedTuple):
@@ -42,9 +43,8 @@ def damped_newton(max_step: float = 1.0, far: float = 1.0) -> optax.GradientTran
         hessian = jnp.eye(params.size, dtype=params.dtype)
         return DampedNewtonState(params, jnp.inf * one, 0 * params, hessian, one, max_step * one)
 
-    def update(
-        updates: Any, state: Any, params: Any = None, **extra: Any
-    ) -> tuple[Array, DampedNewtonState]:
+    @conventions()
+    def update(updates: Any, state: Any, params: Any = None, **extra: Any) -> tuple[Array, DampedNewtonState]:
         value, curvature = extra["value"], extra["curvature"]
         moved = params - state.params
         length = jnp.abs(moved).max()
@@ -52,14 +52,14 @@ def damped_newton(max_step: float = 1.0, far: float = 1.0) -> optax.GradientTran
         accepted = improves(value, state.value) & jnp.isfinite(updates).all()
         secant = _bfgs(state.hessian, moved, updates - state.gradient)
         hessian = jnp.where(accepted & (decrease > far), curvature, secant)
-        best = jax.tree.map(
+        point, lowest, gradient = jax.tree.map(
             lambda new, old: jnp.where(accepted, new, old), (params, value, updates), state[:3]
         )
         damping = jnp.where(accepted, state.damping / 3, jnp.maximum(4 * state.damping, 0.1))
         radius = jnp.where(accepted, jnp.minimum(2 * state.radius, max_step), length / 2)
-        step = newton_step(best[2], hessian, damping)
+        step = newton_step(gradient, hessian, damping)
         step *= radius / jnp.maximum(jnp.abs(step).max(), radius)
-        return best[0] - params + step, DampedNewtonState(*best, hessian, damping, radius)
+        return point - params + step, DampedNewtonState(point, lowest, gradient, hessian, damping, radius)
 
     return optax.GradientTransformationExtraArgs(init, update)
 

@@ -27,10 +27,14 @@ def save(file: File, fit: Any) -> None:
     A path is replaced atomically: a reader sees the old file or the new one, never a part.
     """
     if not isinstance(fit, Batch):
-        raise TypeError(f"`save` takes the file first and a jts fit second; got {type(fit).__name__} as the fit.")
+        raise TypeError(
+            f"`save` takes the file first and a jts fit second; got {type(fit).__name__} as the fit."
+        )
     arrays: dict[str, Any] = {}
     content = {"value": _encode(fit._unlabelled(), arrays), "labels": _encode(fit._labels, arrays)}
-    arrays["header"] = np.frombuffer(json.dumps({"format": "jts", "version": FORMAT_VERSION, **content}).encode(), np.uint8)
+    arrays["header"] = np.frombuffer(
+        json.dumps({"format": "jts", "version": FORMAT_VERSION, **content}).encode(), np.uint8
+    )
     if not isinstance(file, str | os.PathLike):
         np.savez(file, allow_pickle=False, **arrays)
         return
@@ -58,11 +62,22 @@ def load(file: File) -> Any:
                     require("pandas", "pandas")
                     require("jts._boundary.labels", "pandas")
                 return _decode(header["value"], arrays)._labelled(_decode(header["labels"], arrays))
-        except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, AttributeError, ValueError) as error:
+        except (
+            zipfile.BadZipFile,
+            zlib.error,
+            EOFError,
+            KeyError,
+            TypeError,
+            AttributeError,
+            ValueError,
+        ) as error:
             raise ValueError(f"{file} is not a jts file, or is truncated or damaged ({error}).") from error
     if header["format"] != "jts":
         raise ValueError(f"{file} is not a jts file.")
-    raise ValueError(f"{file} has the newer format version {header['version']}, and this jts reads up to {FORMAT_VERSION}; upgrade jts.")
+    raise ValueError(
+        f"{file} has the newer format version {header['version']}, "
+        f"and this jts reads up to {FORMAT_VERSION}; upgrade jts."
+    )
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
@@ -73,9 +88,13 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         return {"array": name, "shape": array.shape}
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if SAVED_TYPES.get(type(value).__name__) is type(value):
-        names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
-        return {"type": type(value).__name__, "fields": {name: _encode(getattr(value, name), arrays) for name in names}}
+    cls: Any = type(value)
+    if SAVED_TYPES.get(cls.__name__) is cls:
+        names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
+        return {
+            "type": cls.__name__,
+            "fields": {name: _encode(getattr(value, name), arrays) for name in names},
+        }
     if isinstance(value, tuple | list):
         return [_encode(item, arrays) for item in value]
     if isinstance(value, dict):

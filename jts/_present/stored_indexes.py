@@ -19,8 +19,16 @@ def take_apart(value: Any) -> tuple:
     if isinstance(value, pd.PeriodIndex):
         return "periods", value.asi8, value.freqstr, value.name
     if isinstance(value, pd.DatetimeIndex):
-        zone = value.tz and (getattr(value.tz, "key", None) or getattr(value.tz, "zone", None) or _zone_name(value))
-        return "dates", (value.tz_convert(None) if zone else value).to_numpy(), zone, value.freq is not None, value.name
+        zone = value.tz and (
+            getattr(value.tz, "key", None) or getattr(value.tz, "zone", None) or _zone_name(value)
+        )
+        return (
+            "dates",
+            (value.tz_convert(None) if zone else value).to_numpy(),
+            zone,
+            _frequency(value),
+            value.name,
+        )
     if isinstance(value, pd.Index):
         plain = isinstance(value.dtype, np.dtype) and value.dtype != object
         return "index", value.to_numpy() if plain else value.tolist(), str(value.dtype), value.name
@@ -28,7 +36,9 @@ def take_apart(value: Any) -> tuple:
         return "stamp", pd.Index([value])
     if isinstance(value, datetime.date | uuid.UUID):
         return "date" if isinstance(value, datetime.date) else "uuid", str(value)
-    raise TypeError(f"Cannot save the label {value!r} of type {type(value).__name__}; use text, numbers or dates.")
+    raise TypeError(
+        f"Cannot save the label {value!r} of type {type(value).__name__}; use text, numbers or dates."
+    )
 
 
 def put_together(kind: str, *parts: Any) -> Any:
@@ -40,12 +50,14 @@ def put_together(kind: str, *parts: Any) -> Any:
             return pd.CategoricalIndex(pd.Categorical.from_codes(codes, categories, ordered), name=name)
         case "periods", (ordinals, freq, name):
             return pd.PeriodIndex.from_ordinals(ordinals, freq=freq, name=name)
-        case "dates", (values, zone, regular, name):
+        case "dates", (values, zone, freq, name):
             dates = pd.DatetimeIndex(values, name=name)
             dates = dates.tz_localize("UTC").tz_convert(zone) if zone else dates
-            return pd.DatetimeIndex(dates, freq="infer") if regular else dates
+            return pd.DatetimeIndex(dates, freq=freq)
         case "index", (values, dtype, name):
-            return pd.Index(list(values) if isinstance(values, tuple) else values, dtype, name=name, tupleize_cols=False)
+            return pd.Index(
+                list(values) if isinstance(values, tuple) else values, dtype, name=name, tupleize_cols=False
+            )
         case "stamp", (index,):
             return index[0]
         case "date", (text,):
@@ -53,6 +65,11 @@ def put_together(kind: str, *parts: Any) -> Any:
         case "uuid", (text,):
             return uuid.UUID(text)
     raise ValueError(f"unknown kind of label {kind!r}")
+
+
+def _frequency(dates: Any) -> str | None:
+    """Its name, unless that leaves out holidays or other details of a custom offset."""
+    return dates.freqstr if dates.freqstr and not {"C", "<"} & set(dates.freqstr[:3]) else None
 
 
 def _zone_name(dates: Any) -> str:

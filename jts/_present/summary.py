@@ -19,7 +19,9 @@ class _Table(NamedTuple):
     rows: Sequence[Sequence[Any]]
 
     def render(self, style: str) -> str:
-        cells = [[f"{x:.5g}" if isinstance(x, float | np.floating) else str(x) for x in row] for row in self.rows]
+        cells = [
+            [f"{x:.5g}" if isinstance(x, float | np.floating) else str(x) for x in row] for row in self.rows
+        ]
         alignment = ["left"] + ["right"] * (len(self.header) - 1)
         return tabulate(cells, list(self.header), style, colalign=alignment, disable_numparse=True)
 
@@ -32,9 +34,13 @@ class Summary(str):
     @classmethod
     def _of(cls, title: str, tables: Sequence[_Table]) -> Self:
         tables = [table for table in tables if table.rows]
-        summary = cls("\n\n".join([title, *(f"{x.caption}\n{x.render('simple')}".lstrip("\n") for x in tables)]))
+        summary = cls(
+            "\n\n".join([title, *(f"{x.caption}\n{x.render('simple')}".lstrip("\n") for x in tables)])
+        )
         parts = (f"<p>{html.escape(x.caption)}</p>{x.render('html')}" for x in tables)
-        summary._html = f'<div class="tex2jax_ignore mathjax_ignore"><h4>{html.escape(title)}</h4>{"".join(parts)}</div>'
+        summary._html = (
+            f'<div class="tex2jax_ignore mathjax_ignore"><h4>{html.escape(title)}</h4>{"".join(parts)}</div>'
+        )
         return summary
 
     def __repr__(self) -> str:
@@ -49,7 +55,10 @@ def summarize(fit: Any) -> Summary:
     if fit.batch_shape:
         return Summary._of(f"{fit._title()}: {fit._describe_batch()}", _batch_tables(fit))
     name = "" if fit._labels is None or fit._labels.name is None else f" for {fit._labels.name[0]}"
-    statistics = {"log-likelihood": fit.log_likelihood, **{x.upper().replace("CC", "Cc"): getattr(fit, x) for x in fit._criteria}}
+    statistics = {
+        "log-likelihood": fit.log_likelihood,
+        **{x.upper().replace("CC", "Cc"): getattr(fit, x) for x in fit._criteria},
+    }
     overview = [fit._status_names(), int(fit.nobs), *map(float, statistics.values())]
     tests = [[label, float(x.statistic), int(x.df), float(x.pvalue)] for label, x in fit._tests().items()]
     tables = [
@@ -66,8 +75,14 @@ def _inference(fit: Any) -> list[Any]:
 
 def _coefficient_table(fit: Any) -> _Table:
     estimates, *others = (fit._named(record) for record in _inference(fit))
-    rows = [[name, float(value), *(float(other[name]) for other in others)] for name, value in estimates.items()]
-    return _Table("", ["", "estimate", "std err", "t", "p"], [row for row in rows if row[1] or row[2] or row[0] == "sigma2"])
+    rows = [
+        [name, float(value), *(float(other[name]) for other in others)] for name, value in estimates.items()
+    ]
+    return _Table(
+        "",
+        ["", "estimate", "std err", "t", "p"],
+        [row for row in rows if row[1] or row[2] or row[0] == "sigma2"],
+    )
 
 
 def _equation_tables(fit: Any) -> list[_Table]:
@@ -75,22 +90,43 @@ def _equation_tables(fit: Any) -> list[_Table]:
     names = [str(name) for name in axis_names("variable", len(corr), fit._labels)]
 
     def rows_of(field: str, axes: tuple[str, ...], split: str, position: int) -> list[list]:
-        columns = np.stack([np.take(np.asarray(getattr(x, field)), position, axes.index(split)) for x in records], -1)
-        labels = [axis_names(axis, size, fit._labels) for axis, size in zip((a for a in axes if a != split), columns.shape)]
+        columns = np.stack(
+            [np.take(np.asarray(getattr(x, field)), position, axes.index(split)) for x in records], -1
+        )
+        labels = [
+            axis_names(axis, size, fit._labels)
+            for axis, size in zip((a for a in axes if a != split), columns.shape)
+        ]
         return [
-            [".".join([field, *(str(x[i]) for x, i in zip(labels, index))]), *columns[index]] for index in np.ndindex(columns.shape[:-1])
+            [".".join([field, *(str(x[i]) for x, i in zip(labels, index))]), *columns[index]]
+            for index in np.ndindex(columns.shape[:-1])
         ]
 
     fields = {field: axes for field, axes in records[0]._axes().items() if field not in fit.model._absent}
     header = ["", "estimate", "std err", "t", "p"]
     tables = [
-        _Table(f"Equation for {name}", header, [row for k, axes in fields.items() if "equation" in axes for row in rows_of(k, axes, "equation", i)])
+        _Table(
+            f"Equation for {name}",
+            header,
+            [
+                row
+                for k, axes in fields.items()
+                if "equation" in axes
+                for row in rows_of(k, axes, "equation", i)
+            ],
+        )
         for i, name in enumerate(names)
     ]
     for relation in range(getattr(fit.model, "rank", 0)):
-        rows = [row if row[2] else [*row[:2], "", "", ""] for row in rows_of("beta", fields["beta"], "relation", relation)]
+        rows = [
+            row if row[2] else [*row[:2], "", "", ""]
+            for row in rows_of("beta", fields["beta"], "relation", relation)
+        ]
         tables.append(_Table(f"Cointegrating relation {relation + 1}", header, rows))
-    return [*tables, _Table("Residual correlations", ["", *names], [[name, *row] for name, row in zip(names, corr)])]
+    return [
+        *tables,
+        _Table("Residual correlations", ["", *names], [[name, *row] for name, row in zip(names, corr)]),
+    ]
 
 
 def _batch_tables(fit: Any) -> list[_Table]:
@@ -105,7 +141,9 @@ def _batch_tables(fit: Any) -> list[_Table]:
         known = np.asarray(values, float).ravel()
         known = known[np.isfinite(known)]
         spread += [[name, *np.quantile(known, _QUANTILES)]] if known.size else []
-    caption = "Spread over the series" + (f" ({hidden:,} more parameters are in to_frame())" if hidden else "")
+    caption = "Spread over the series" + (
+        f" ({hidden:,} more parameters are in to_frame())" if hidden else ""
+    )
     return [
         _Table("", ["status", "series"], [[name, f"{count:,}"] for name, count in by_count]),
         _Table(caption, ["", *(f"{q:.0%}" for q in _QUANTILES)], spread),

@@ -109,6 +109,8 @@ def test_conventions():
 def test_a_huge_state_variance_keeps_its_digits_in_float32():
     model = jts.ARMA(1, 1, trend="n")
     params, y = model.params(ar=np.float32(1 - 2**-22), ma=0.5), Y[:2]
-    single, double = (model.filter(params, y.astype(dtype)).forecast(1).std for dtype in (np.float32, np.float64))
+    single, double = (
+        model.filter(params, y.astype(dtype)).forecast(1).std for dtype in (np.float32, np.float64)
+    )
     assert single.dtype == np.float32
     assert_allclose(single, double, rtol=1e-5)

@@ -38,15 +38,22 @@ def test_regression_with_gaps_is_the_dense_maximum():
     errors = np.hstack(jax.tree.leaves(fit.stderr))
 
     def dense(x):
-        return oracles.arima_log_likelihood(model, rebuild([x[:1], x[1:2], x[:0], x[:0], x[2], x[3], x[4:6], x[6]]), y, exog)
+        return oracles.arima_log_likelihood(
+            model, rebuild([x[:1], x[1:2], x[:0], x[:0], x[2], x[3], x[4:6], x[6]]), y, exog
+        )
 
     basis = np.diag(errors)
     basis[4, 2], basis[2, 2] = -1e4 * errors[4], 0.3  # Keeps the mean and its near twin apart.
     steps = 1e-3 * basis
     assert_allclose(fit.log_likelihood, dense(x), rtol=1e-9)
     assert_allclose([(dense(x + a) - dense(x - a)) / 2e-3 for a in steps], 0, atol=1e-3)
-    hessian = [[(dense(x + a + b) - dense(x + a - b) - dense(x - a + b) + dense(x - a - b)) / 4e-6 for a in steps] for b in steps]
-    assert_allclose(errors, np.sqrt(np.diag(basis.T @ np.linalg.inv(np.negative(hessian)) @ basis)), rtol=2e-3)
+    hessian = [
+        [(dense(x + a + b) - dense(x + a - b) - dense(x - a + b) + dense(x - a - b)) / 4e-6 for a in steps]
+        for b in steps
+    ]
+    assert_allclose(
+        errors, np.sqrt(np.diag(basis.T @ np.linalg.inv(np.negative(hessian)) @ basis)), rtol=2e-3
+    )
 
 
 @pytest.mark.filterwarnings("ignore")
@@ -64,12 +71,20 @@ def test_optima_on_real_data_are_no_worse_than_statsmodels():
 class TestHardInputs:
     def test_tiny_scale(self):
         fit = jts.AR(1, trend="n").fit(1e-8 * Z)
-        assert_allclose([*fit.params.ar, fit.params.sigma2, fit.log_likelihood], [0.512789, 2.766118e-16, 197.7637], rtol=2e-6)
+        assert_allclose(
+            [*fit.params.ar, fit.params.sigma2, fit.log_likelihood],
+            [0.512789, 2.766118e-16, 197.7637],
+            rtol=2e-6,
+        )
 
     @pytest.mark.parametrize("level", [0, 1e6, 1e9])
     def test_large_level(self, level):
         fit = jts.ARIMA((0, 1, 1)).fit(Y + level)
-        assert_allclose([*fit.params.ma, fit.params.sigma2, fit.log_likelihood], [-0.155377, 3.214034, -22.041941], atol=3e-6)
+        assert_allclose(
+            [*fit.params.ma, fit.params.sigma2, fit.log_likelihood],
+            [-0.155377, 3.214034, -22.041941],
+            atol=3e-6,
+        )
 
     def test_local_optimum(self):
         fit = jts.ARMA(1, 1, trend="n").fit([4, -3, 0, -3, 3, 1, -3, -3, -4, -4, 3, 3])
@@ -110,11 +125,16 @@ class TestHardInputs:
 
 def test_bad_series_get_a_status_and_leave_their_neighbours_alone():
     panel = oracles.arma_panel(7, 200)
-    panel[1], panel[2], panel[3, 50], panel[4, :-3], panel[5, :60] = 7.0, np.nan, np.inf, np.nan, np.nan
+    panel[1], panel[2], panel[3, 50], panel[4, :-3], panel[5, :60] = (7.0, np.nan, np.inf, np.nan, np.nan)
     with pytest.warns(jts.FitWarning, match="4 of 7 series") as caught:
         fits = ARMA.fit(panel, time_axis=1)
     assert len(caught) == 1
-    assert list(fits.status[1:5]) == [Status.DEGENERATE, Status.TOO_SHORT, Status.NON_FINITE, Status.TOO_SHORT]
+    assert list(fits.status[1:5]) == [
+        Status.DEGENERATE,
+        Status.TOO_SHORT,
+        Status.NON_FINITE,
+        Status.TOO_SHORT,
+    ]
     assert (fits.steps[1:5] == 0).all()
     assert np.isnan(fits.forecast(2).mean[2:5]).all()
     assert np.isnan(fits.params.ar[2:5]).all()
@@ -161,7 +181,7 @@ def test_float32_loses_little_and_intervals_cover():
 
 @pytest.mark.parametrize("optimizer", [optax.adam(0.05), optax.lbfgs()], ids=["adam", "lbfgs"])
 def test_other_optimisers_reach_the_same_maximum(optimizer):
-    model, panel = jts.ARIMA((0, 1, 1)), oracles.arma_panel(3, 150).cumsum(1)[:, ::5] - 50 * np.arange(30)
+    model, panel = (jts.ARIMA((0, 1, 1)), oracles.arma_panel(3, 150).cumsum(1)[:, ::5] - 50 * np.arange(30))
     fit = model.fit(panel, time_axis=1, optimizer=optimizer)
     assert fit.converged.all()
     assert_allclose(fit.log_likelihood, model.fit(panel, time_axis=1).log_likelihood, atol=1e-4)

@@ -43,7 +43,9 @@ def test_near_and_beyond_the_unit_circle():
 
 def test_padding_is_not_data():
     walk = jts.ARIMA((0, 1, 0))
-    assert_allclose(walk.log_likelihood(walk.params(), [np.nan, np.nan, 100, 101, 103, 102]), -5.756816, atol=1e-6)
+    assert_allclose(
+        walk.log_likelihood(walk.params(), [np.nan, np.nan, 100, 101, 103, 102]), -5.756816, atol=1e-6
+    )
     model = jts.AR(1, trend="n")
     fit = model.filter(model.params(ar=0.5, sigma2=3), np.r_[np.full(12, np.nan), Z])
     assert fit.nobs == 12
@@ -73,13 +75,21 @@ class TestDerivatives:
             return oracles.arima_log_likelihood(model, model.params(ar=x[0], ma=x[1]), y)
 
         x, steps = np.array([0.6, -0.6]), 1e-4 * np.eye(2)
-        expected = [[(dense(x + a + b) - dense(x + a - b) - dense(x - a + b) + dense(x - a - b)) / 4e-8 for a in steps] for b in steps]
+        expected = [
+            [
+                (dense(x + a + b) - dense(x + a - b) - dense(x - a + b) + dense(x - a - b)) / 4e-8
+                for a in steps
+            ]
+            for b in steps
+        ]
         hessian = jax.jit(jax.hessian(lambda x: model.log_likelihood(model.params(ar=x[:1], ma=x[1:]), y)))
         assert_allclose(hessian(x), expected, rtol=1e-4)
 
     def test_a_gap_does_not_poison_the_gradient(self):
         model = jts.ARIMA()
-        slope = jax.grad(lambda mean: model.log_likelihood(model.params(mean=mean, sigma2=0.5), [1, np.nan, 3]))(1.0)
+        slope = jax.grad(
+            lambda mean: model.log_likelihood(model.params(mean=mean, sigma2=0.5), [1, np.nan, 3])
+        )(1.0)
         assert_allclose(-slope, -4)
 
     def test_the_tape_holds_no_covariance_for_each_point(self):

@@ -20,7 +20,9 @@ AR = jts.AR(1)
 
 def short_panel(count, length):
     rng = np.random.default_rng(0)
-    return oracles.arma_panel(count, length, ar=[0.6], ma=[], mean=0) * rng.uniform(1, 9, (count, 1)) + rng.normal(0, 50, (count, 1))
+    return oracles.arma_panel(count, length, ar=[0.6], ma=[], mean=0) * rng.uniform(
+        1, 9, (count, 1)
+    ) + rng.normal(0, 50, (count, 1))
 
 
 class TestPooled:
@@ -36,7 +38,12 @@ class TestPooled:
                 _, cov, known = oracles.arima_moments(AR, AR.params(ar=ar), y)
                 precision = np.linalg.inv(cov[np.ix_(known, known)])
                 errors = y[known] - precision.sum(0) @ y[known] / precision.sum()
-                total += oracles.log_density(errors, 0, errors @ precision @ errors / len(known) * np.linalg.inv(precision), np.arange(len(known)))
+                total += oracles.log_density(
+                    errors,
+                    0,
+                    errors @ precision @ errors / len(known) * np.linalg.inv(precision),
+                    np.arange(len(known)),
+                )
             return total
 
         best = optimize.minimize_scalar(lambda ar: -profile(ar), bounds=(0, 0.99), options={"xatol": 1e-8})
@@ -51,14 +58,19 @@ class TestPooled:
         panel = short_panel(2000, 25)
         past, future = panel[:, :24], panel[:, 24]
         pooled, separate = (
-            np.mean(((fit(past, time_axis=1).forecast(1).mean[:, 0] - future) / past.std(1)) ** 2) for fit in (AR.fit_pooled, AR.fit)
+            np.mean(((fit(past, time_axis=1).forecast(1).mean[:, 0] - future) / past.std(1)) ** 2)
+            for fit in (AR.fit_pooled, AR.fit)
         )
         assert pooled < 0.99 * separate
 
     @pytest.mark.usefixtures("x64")
     def test_is_differentiable(self):
         model = jts.AR(1, trend="n")
-        oracles.assert_gradient(lambda y: model.fit_pooled(y, time_axis=1, tol=1e-14).params.ar[0, 0], oracles.arma_panel(3, 15, mean=0), rtol=1e-4)
+        oracles.assert_gradient(
+            lambda y: model.fit_pooled(y, time_axis=1, tol=1e-14).params.ar[0, 0],
+            oracles.arma_panel(3, 15, mean=0),
+            rtol=1e-4,
+        )
 
 
 class TestAutoARIMA:
@@ -76,9 +88,20 @@ class TestAutoARIMA:
             (p, d, q), (P, D, Q, _) = fit.order, fit.seasonal_order
             model = jts.ARIMA(fit.order, fit.seasonal_order, "n")
             params = fit.params
-            assert not np.r_[params.ar[p:], params.ma[q:], params.seasonal_ar[P:], params.seasonal_ma[Q:]].any()
-            assert (params.mean != 0, params.drift != 0) == (fit.has_constant and d + D == 0, fit.has_constant and d + D == 1)
-            own = jts.ARIMAParams(params.ar[:p], params.ma[:q], params.seasonal_ar[:P], params.seasonal_ma[:Q], *jax.tree.leaves(params)[4:])
+            assert not np.r_[
+                params.ar[p:], params.ma[q:], params.seasonal_ar[P:], params.seasonal_ma[Q:]
+            ].any()
+            assert (params.mean != 0, params.drift != 0) == (
+                fit.has_constant and d + D == 0,
+                fit.has_constant and d + D == 1,
+            )
+            own = jts.ARIMAParams(
+                params.ar[:p],
+                params.ma[:q],
+                params.seasonal_ar[:P],
+                params.seasonal_ma[:Q],
+                *jax.tree.leaves(params)[4:],
+            )
             assert fit.n_params == p + q + P + Q + fit.has_constant + 1
             assert_allclose(fit.log_likelihood, oracles.arima_log_likelihood(model, own, y), rtol=1e-7)
 
@@ -127,7 +150,9 @@ class TestBacktest:
             assert (other.forecast[:, : window + 1] == result.forecast[:, : window + 1]).all()
             assert (other.forecast[:, window + 1 :] != result.forecast[:, window + 1 :]).all()
             params = AR.fit(panel[:, : origin if refit else -7], time_axis=1).params
-            assert_allclose(result.forecast[:, window], AR.filter(params, panel[:, :origin], time_axis=1).forecast(3).mean)
+            assert_allclose(
+                result.forecast[:, window], AR.filter(params, panel[:, :origin], time_axis=1).forecast(3).mean
+            )
             assert_allclose(result.actual[:, window], panel[:, origin:][:, :3])
 
     def test_scores_a_vector_model(self):

@@ -39,5 +39,7 @@ else:
         assert "all-gather" not in traced.as_text()
         check(traced(sharded), alone.params.ar)
         check(jax.jit(jax.vmap(lambda y: jts.sma(y, 3)))(sharded), jts.sma(panel, 3, time_axis=1))
-    by_hand = jax.shard_map(lambda y: jts.ewma(y, alpha=0.5, time_axis=1), mesh=sharding.mesh, out_specs=sharding.spec)
+    by_hand = jax.shard_map(
+        lambda y: jts.ewma(y, alpha=0.5, time_axis=1), mesh=sharding.mesh, out_specs=sharding.spec
+    )
     check(jax.jit(by_hand)(sharded), jts.ewma(panel, alpha=0.5, time_axis=1))

@@ -24,7 +24,9 @@ assert not {"pandas", "matplotlib"} & set(sys.modules)
 sys.modules["matplotlib"] = None
 jts.plot.series([1, 2])
 """
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=os.environ, check=False)
+    result = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, env=os.environ, check=False
+    )
     assert "ImportError: This needs matplotlib. Run `pip install matplotlib`" in result.stderr
 
 
@@ -59,7 +61,9 @@ def test_host_data_stays_float64_inside_a_callers_transform():
     assert list(jax.jit(lambda: jnp.asarray(jts.diff(1e9 + np.array([1, 2, 4]))))()) == [1, 2]
     gradient = jax.jit(jax.grad(lambda alpha: jts.ewma(Y, alpha=alpha)[-1]))(0.5)
     assert gradient.dtype == jnp.float32
-    assert_allclose(gradient, (jts.ewma(Y, alpha=0.5001)[-1] - jts.ewma(Y, alpha=0.4999)[-1]) / 2e-4, rtol=1e-4)
+    assert_allclose(
+        gradient, (jts.ewma(Y, alpha=0.5001)[-1] - jts.ewma(Y, alpha=0.4999)[-1]) / 2e-4, rtol=1e-4
+    )
 
 
 @pytest.mark.usefixtures("x64")
@@ -67,12 +71,21 @@ def test_float32_stays_float32_under_x64_and_strict_promotion():
     y = jnp.asarray(oracles.varma_sample(40, [0.5 * np.eye(2)]), jnp.float32)
 
     def everything(y):
-        fit, system, column = jts.ARIMA((1, 1, 1), trend="t").fit(y[:, 0]), jts.VAR(1).fit(y), y[:, 0]
+        fit, system, column = (jts.ARIMA((1, 1, 1), trend="t").fit(y[:, 0]), jts.VAR(1).fit(y), y[:, 0])
         return (
             (fit, fit.aicc, fit.pvalues, fit.ljung_box(), fit.update(column).forecast(2).interval()),
             (system, system.fpe, system.stderr, system.granger(0), system.whiteness(), system.forecast(2)),
-            (jts.VARMA(1, 1).fit(y), jts.VECM().fit(y).stderr, jts.stats.johansen(y), jts.var.select_order(y, 2)),
-            (jts.AutoARIMA(4).fit(column), jts.AR(1).fit_pooled(y, time_axis=0), jts.stats.correlogram(column, 3)),
+            (
+                jts.VARMA(1, 1).fit(y),
+                jts.VECM().fit(y).stderr,
+                jts.stats.johansen(y),
+                jts.var.select_order(y, 2),
+            ),
+            (
+                jts.AutoARIMA(4).fit(column),
+                jts.AR(1).fit_pooled(y, time_axis=0),
+                jts.stats.correlogram(column, 3),
+            ),
             (jts.stats.adf(column), jts.stats.kpss(column), jts.ewm_corr(y, halflife=2), jts.wma(column, 3)),
         )
 
@@ -83,7 +96,10 @@ def test_float32_stays_float32_under_x64_and_strict_promotion():
 
 def test_matrix_products_ask_for_full_precision():
     def work(y):
-        return jts.VAR(1).fit(y).irf(2, orthogonal=True).sum() + jts.random.correlated_normal(jax.random.key(0), y.T[:, :2], 9).sum()
+        return (
+            jts.VAR(1).fit(y).irf(2, orthogonal=True).sum()
+            + jts.random.correlated_normal(jax.random.key(0), y.T[:, :2], 9).sum()
+        )
 
     text = jax.jit(jax.grad(work)).trace(jnp.ones((20, 2))).lower(lowering_platforms=("cuda",)).as_text()
     products = [line for line in text.splitlines() if "dot_general" in line]
@@ -93,7 +109,9 @@ def test_matrix_products_ask_for_full_precision():
 
 def test_the_time_axis_is_never_guessed():
     cube = np.random.default_rng(0).normal(size=(2, 12, 3))
-    with pytest.raises(ValueError, match=r"time_axis=0 for 3 series of length 12.*time_axis=-1 for 12 series of length 3"):
+    with pytest.raises(
+        ValueError, match=r"time_axis=0 for 3 series of length 12.*time_axis=-1 for 12 series of length 3"
+    ):
         jts.sma(cube[0], 2)
     with pytest.raises(ValueError, match="must be an axis"):
         jts.sma(cube, 2, time_axis=3)

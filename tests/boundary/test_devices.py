@@ -8,7 +8,9 @@ import pytest
 
 def launch(*arguments):
     command = [sys.executable, "-m", "tests.boundary.sharded_worker", *arguments]
-    return subprocess.Popen(command, env={**os.environ, "JAX_PLATFORMS": "cpu"}, stderr=subprocess.PIPE, text=True)
+    return subprocess.Popen(
+        command, env={**os.environ, "JAX_PLATFORMS": "cpu"}, stderr=subprocess.PIPE, text=True
+    )
 
 
 @pytest.mark.parametrize("processes", [1, 2])

@@ -14,8 +14,14 @@ WIDE = pd.DataFrame(VALUES.T, MONTHS[:30], ["a", "b", "c"])
 EXOG = pd.DataFrame(np.random.default_rng(0).normal(size=(33, 2)), MONTHS, ["price", "rain"])
 
 CALENDARS = {
-    **{freq: pd.date_range("2019-12-20", periods=33, freq=freq) for freq in ["D", "2D", "W-WED", "MS", "ME", "BME", "BMS", "QS-FEB", "QE", "YE", "15min"]},
-    **{f"periods {freq}": pd.period_range("2019-12-20", periods=33, freq=freq) for freq in ["D", "W", "M", "Q", "Y"]},
+    **{
+        freq: pd.date_range("2019-12-20", periods=33, freq=freq)
+        for freq in ["D", "2D", "W-WED", "MS", "ME", "BME", "BMS", "QS-FEB", "QE", "YE", "15min"]
+    },
+    **{
+        f"periods {freq}": pd.period_range("2019-12-20", periods=33, freq=freq)
+        for freq in ["D", "W", "M", "Q", "Y"]
+    },
     "mid-month": pd.date_range("2020-01-01", periods=33, freq="MS") + pd.Timedelta(days=14, hours=9),
     "days over a clock change": pd.date_range("2021-02-27", periods=33, freq="D", tz="Europe/Berlin"),
     "hours over a clock change": pd.date_range("2021-10-30", periods=33, freq="h", tz="Europe/Berlin"),
@@ -30,17 +36,26 @@ def test_absent_dates_are_gaps_and_forecasts_continue_the_calendar(name):
     index, kept = CALENDARS[name], np.setdiff1d(np.arange(30), [4, 11, 12])[::-1]
     fit = MODEL.fit(pd.Series(VALUES[0], index[:30]).iloc[kept].astype("Int64"))
     expected = MODEL.fit(np.where(np.isin(np.arange(30), kept), VALUES[0], np.nan))
-    assert_series_equal(fit.forecast(3).mean, pd.Series(expected.forecast(3).mean, index[30:]), check_freq=False)
+    assert_series_equal(
+        fit.forecast(3).mean, pd.Series(expected.forecast(3).mean, index[30:]), check_freq=False
+    )
     assert_index_equal(fit.residuals.index, index[kept[::-1]])
     updated = fit.update(pd.Series([5], index[31:32])).forecast(1).mean
-    assert_series_equal(updated, pd.Series(expected.update([np.nan, 5]).forecast(1).mean, index[32:]), check_freq=False)
+    assert_series_equal(
+        updated, pd.Series(expected.update([np.nan, 5]).forecast(1).mean, index[32:]), check_freq=False
+    )
 
 
 @pytest.mark.parametrize(
     ("index", "following"),
     [
         (pd.bdate_range(end="2021-02-12", periods=32).delete([3, 17]), ["2021-02-15", "2021-02-16"]),
-        (pd.date_range(end="2021-02-12 11:00", periods=30, freq=pd.offsets.BusinessHour(start="9:00", end="12:00")), ["2021-02-15 09:00", "2021-02-15 10:00"]),
+        (
+            pd.date_range(
+                end="2021-02-12 11:00", periods=30, freq=pd.offsets.BusinessHour(start="9:00", end="12:00")
+            ),
+            ["2021-02-15 09:00", "2021-02-15 10:00"],
+        ),
         (pd.date_range(end="2021-02-15", periods=30, freq="SMS"), ["2021-03-01", "2021-03-15"]),
         (pd.date_range(end="2021-02-14", periods=30).strftime("%Y-%m-%d"), ["2021-02-15", "2021-02-16"]),
         (pd.Index(pd.date_range(end="2021-02-14", periods=30).date), ["2021-02-15", "2021-02-16"]),
@@ -54,17 +69,28 @@ def test_calendars_whose_rows_are_consecutive(index, following):
 
 
 def test_a_wide_frame_is_a_labelled_batch():
-    fits, arrays = MODEL.fit(WIDE.astype({"a": "Float64", "b": int}), EXOG[::-1]), MODEL.fit(VALUES, EXOG[:30].to_numpy(), time_axis=1)
+    fits, arrays = (
+        MODEL.fit(WIDE.astype({"a": "Float64", "b": int}), EXOG[::-1]),
+        MODEL.fit(VALUES, EXOG[:30].to_numpy(), time_axis=1),
+    )
     assert_allclose(fits.params.exog.loc["b", "rain"], arrays.params.exog[1, 1])
     assert fits["c"].params.ar["L1"] == fits[2].params.ar["L1"] == fits[["c", "a"]].params.ar.iloc[0, 0]
-    assert list(fits[fits.params.mean > fits.params.mean.min()].aic.index) == list(fits.params.mean.drop(fits.params.mean.idxmin()).index)
+    assert list(fits[fits.params.mean > fits.params.mean.min()].aic.index) == list(
+        fits.params.mean.drop(fits.params.mean.idxmin()).index
+    )
     assert_frame_equal(fits.fitted + fits.residuals, WIDE)
     forecast = fits.forecast(3, EXOG[["rain", "price"]])
-    assert_frame_equal(forecast.mean, pd.DataFrame(arrays.forecast(3, EXOG[30:].to_numpy()).mean.T, MONTHS[30:], WIDE.columns))
+    assert_frame_equal(
+        forecast.mean,
+        pd.DataFrame(arrays.forecast(3, EXOG[30:].to_numpy()).mean.T, MONTHS[30:], WIDE.columns),
+    )
     assert_series_equal(forecast["b"].interval()[0], forecast.interval()[0]["b"])
     assert forecast.to_frame().loc[("b", MONTHS[31]), "upper"] == forecast.interval()[1].iloc[1, 1]
     assert list(fits.to_frame().columns[:4]) == ["ar.L1", "mean", "exog.price", "exog.rain"]
-    assert_allclose(MODEL.log_likelihood(fits.params, WIDE[["c", "a"]], EXOG[["rain", "price"]]), fits.log_likelihood[["c", "a"]])
+    assert_allclose(
+        MODEL.log_likelihood(fits.params, WIDE[["c", "a"]], EXOG[["rain", "price"]]),
+        fits.log_likelihood[["c", "a"]],
+    )
     with pytest.raises(KeyError):
         fits["d"]
     with pytest.raises(ValueError, match="no row for 2022-10-31"):
@@ -79,14 +105,21 @@ def test_each_series_of_a_long_panel_has_its_own_dates():
     forecast = fits.forecast(2, exog).mean
     assert_series_equal(fits.fitted + fits.residuals, panel.sort_index(), check_names=False)
     for store, y in parts.items():
-        assert_series_equal(forecast[store], MODEL.fit(y, exog[store]).forecast(2, exog[store]).mean, check_names=False, check_freq=False)
+        assert_series_equal(
+            forecast[store],
+            MODEL.fit(y, exog[store]).forecast(2, exog[store]).mean,
+            check_names=False,
+            check_freq=False,
+        )
         assert_allclose(fits[store].forecast(2, exog[store]).mean, forecast[store])
     news = pd.concat({9: pd.Series([90.0], MONTHS[30:31]), 7: WIDE.a[21:23]}, names=["store"])
     updated = fits.update(news, exog)
     assert dict(updated.nobs - fits.nobs) == {3: 0, 7: 2, 9: 1}
     whole = MODEL.filter(fits.params, pd.concat([panel, news]), exog)
     assert_series_equal(updated.forecast(2, exog).mean, whole.forecast(2, exog).mean)
-    assert_series_equal(jts.sma(panel, 2), panel.sort_index().groupby("store").transform(lambda y: y.rolling(2).mean()))
+    assert_series_equal(
+        jts.sma(panel, 2), panel.sort_index().groupby("store").transform(lambda y: y.rolling(2).mean())
+    )
 
 
 def test_a_frame_is_one_system_for_a_var():
@@ -106,8 +139,13 @@ def test_a_frame_is_one_system_for_a_var():
 def test_other_functions_keep_labels():
     assert_frame_equal(jts.diff(WIDE[::-1], lag=2), WIDE.diff(2)[2:], check_freq=False)
     assert_frame_equal(jts.integrate(jts.diff(WIDE), WIDE[:1]), WIDE)
-    assert_series_equal(jts.ewma(WIDE, alpha=pd.Series({"c": 0.3, "a": 0.1, "b": 0.2})).c, WIDE.c.ewm(alpha=0.3).mean())
-    assert_allclose(jts.EWMStream.start(3, alpha=0.3).update(WIDE[:9]).update(WIDE[9:].iloc[:, ::-1]).mean["c"], WIDE.c.ewm(alpha=0.3).mean().iloc[-1])
+    assert_series_equal(
+        jts.ewma(WIDE, alpha=pd.Series({"c": 0.3, "a": 0.1, "b": 0.2})).c, WIDE.c.ewm(alpha=0.3).mean()
+    )
+    assert_allclose(
+        jts.EWMStream.start(3, alpha=0.3).update(WIDE[:9]).update(WIDE[9:].iloc[:, ::-1]).mean["c"],
+        WIDE.c.ewm(alpha=0.3).mean().iloc[-1],
+    )
     assert jts.stats.acf(WIDE, 3).loc["b", 2] == jts.stats.acf(VALUES[1], 3)[2]
     assert list(jts.stats.jarque_bera(WIDE).to_frame().index) == ["a", "b", "c"]
     table = jts.backtest(MODEL, WIDE, horizon=2, windows=2).to_frame().loc["b"]
@@ -121,8 +159,16 @@ def test_other_functions_keep_labels():
         (WIDE.reset_index(), TypeError, "Column 'month'"),
         (WIDE.assign(note="12"), TypeError, "Column 'note'"),
         (WIDE.T, TypeError, "time goes in the rows"),
-        (WIDE.set_axis(pd.Timestamp("2020") + pd.to_timedelta(np.arange(30) ** 2, "D")), ValueError, "no regular calendar.*2020-"),
-        (WIDE.set_axis(pd.Index(MONTHS[:30].year * 100 + MONTHS[:30].month, name="m")), ValueError, "202012 to 202101"),
+        (
+            WIDE.set_axis(pd.Timestamp("2020") + pd.to_timedelta(np.arange(30) ** 2, "D")),
+            ValueError,
+            "no regular calendar.*2020-",
+        ),
+        (
+            WIDE.set_axis(pd.Index(MONTHS[:30].year * 100 + MONTHS[:30].month, name="m")),
+            ValueError,
+            "202012 to 202101",
+        ),
         (WIDE.reset_index(drop=True)[::-1], ValueError, "reset_index"),
         (WIDE.stack(), ValueError, "swaplevel"),
         (WIDE.set_axis(["a", "a", "b"], axis=1), ValueError, "'a' twice"),
@@ -134,5 +180,5 @@ def test_ambiguous_data_is_refused_by_name(data, error, message):
 
 
 def test_updates_must_come_later():
-    with pytest.raises(ValueError, match="2022-06-30.* does not follow"):
+    with pytest.raises(ValueError, match=r"2022-06-30.* does not follow"):
         MODEL.fit(WIDE).update(WIDE[-1:])

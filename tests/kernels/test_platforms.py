@@ -22,7 +22,11 @@ def test_the_accelerators_algorithms_give_the_same_results(monkeypatch):
     model = jts.ARIMA((0, 1, 1))
 
     def everything(y):
-        smoothed = jts.ewma(y, alpha=0.2), jts.ewm_var(y, span=4, adjust=False), jts.lfilter(1, [1, -0.5], y)
+        smoothed = (
+            jts.ewma(y, alpha=0.2),
+            jts.ewm_var(y, span=4, adjust=False),
+            jts.lfilter(1, [1, -0.5], y),
+        )
         return model.fit(y).forecast(2), smoothed, jts.ewm_corr(jnp.stack([y, y**2], 1), com=2)
 
     expected = jax.jit(jax.vmap(everything))(PANEL)
@@ -50,7 +54,9 @@ def test_whole_loops_survive_unused_constant_and_empty_arguments():
 
     x = jnp.arange(100.0)
     for some in program, lambda *args: program(*args)[:1]:
-        result = jax.jit(lambda x, some=some: whole_loop.compile_whole(some, x, x, jnp.ones(()), jnp.zeros(0)))(x)
+        result = jax.jit(
+            lambda x, some=some: whole_loop.compile_whole(some, x, x, jnp.ones(()), jnp.zeros(0))
+        )(x)
         assert result[0] == 4950
 
 
@@ -66,7 +72,9 @@ def test_whole_loops_survive_unused_constant_and_empty_arguments():
 )
 def test_per_series_is_transparent_to_transformations(transform):
     def function(x, weights):
-        return lax.scan(lambda total, pair: (jnp.sin(total * pair[0] + pair[1]), None), 1.0, (x, weights))[0], jnp.argmax(x)
+        return lax.scan(lambda total, pair: (jnp.sin(total * pair[0] + pair[1]), None), 1.0, (x, weights))[
+            0
+        ], jnp.argmax(x)
 
     x, weights = PANEL[0, :6].reshape(2, 3), PANEL[0, 6:12].reshape(3, 2)
     expected = jax.jit(transform(function))(x, weights)
@@ -75,7 +83,9 @@ def test_per_series_is_transparent_to_transformations(transform):
 
 def test_many_small_systems():
     solve = jax.jit(jax.vmap(per_series.per_series(linalg.solve_definite)))
-    solutions, usable = solve(jnp.tile(jnp.array([[2.0, 1], [1, 2]]), (100_000, 1, 1)), jnp.full((100_000, 2, 1), 3.0))
+    solutions, usable = solve(
+        jnp.tile(jnp.array([[2.0, 1], [1, 2]]), (100_000, 1, 1)), jnp.full((100_000, 2, 1), 3.0)
+    )
     assert_allclose(solutions, 1)
     assert usable.all()
 

@@ -9,7 +9,13 @@ import jts
 from tests import oracles
 
 DANISH = sm.datasets.danish_data.load().data[["lrm", "lry", "ibo", "ide"]].to_numpy()
-CASES = {"none": "n", "restricted_constant": "ci", "constant": "co", "restricted_trend": "coli", "trend": "colo"}
+CASES = {
+    "none": "n",
+    "restricted_constant": "ci",
+    "constant": "co",
+    "restricted_trend": "coli",
+    "trend": "colo",
+}
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -18,7 +24,9 @@ def test_vecm_equals_statsmodels(case):
     fit = model.fit(DANISH)
     expected = vecm.VECM(DANISH, k_ar_diff=2, coint_rank=2, deterministic=CASES[case], seasons=4).fit()
     assert_allclose(fit.params.alpha, expected.alpha, rtol=1e-6)
-    assert_allclose(fit.params.beta, np.vstack([expected.beta, expected.det_coef_coint]), rtol=1e-6, atol=1e-9)
+    assert_allclose(
+        fit.params.beta, np.vstack([expected.beta, expected.det_coef_coint]), rtol=1e-6, atol=1e-9
+    )
     assert_allclose(np.hstack(fit.params.gamma), expected.gamma, rtol=1e-5)
     assert_allclose(fit.log_likelihood, expected.llf)
     assert_allclose(fit.forecast(6).interval(), expected.predict(6, 0.05)[1:], rtol=1e-6)
@@ -31,11 +39,16 @@ def test_vecm_equals_statsmodels(case):
         assert_allclose(fit.var_params.ar, expected.var_rep, rtol=1e-5)
         assert_allclose(fit.irf(5, orthogonal=True), expected.irf(5).orth_irfs, rtol=1e-5)
         assert_allclose(fit.whiteness(12).pvalue, expected.test_whiteness(12).pvalue, rtol=1e-5)
-        assert_allclose(model.log_likelihood(model.constrain(model.unconstrain(fit.params)), DANISH), expected.llf)
+        assert_allclose(
+            model.log_likelihood(model.constrain(model.unconstrain(fit.params)), DANISH), expected.llf
+        )
 
 
 def test_johansen_equals_statsmodels_and_plain_canonical_correlations():
-    result, expected = jts.stats.johansen(np.stack([DANISH, DANISH * [1e9, 1, 1e-9, 1]])), vecm.coint_johansen(DANISH, 0, 1)
+    result, expected = (
+        jts.stats.johansen(np.stack([DANISH, DANISH * [1e9, 1, 1e-9, 1]])),
+        vecm.coint_johansen(DANISH, 0, 1),
+    )
     assert_allclose(result.trace, [expected.lr1] * 2, rtol=1e-6)
     assert_allclose(result.max_eigen, [expected.lr2] * 2, rtol=1e-6)
     assert ((result.trace_pvalue[0] < 0.05) == (expected.lr1 > expected.cvt[:, 1])).all()
@@ -58,7 +71,9 @@ def test_size_by_simulation(case, k, length, count):
 
 def test_the_small_sample_option_restores_the_size():
     walks = np.random.default_rng(0).standard_normal((1000, 250, 13)).cumsum(1)
-    sizes = [(jts.stats.johansen(walks, 1, "none", small_sample=flag).rank() > 0).mean() for flag in (False, True)]
+    sizes = [
+        (jts.stats.johansen(walks, 1, "none", small_sample=flag).rank() > 0).mean() for flag in (False, True)
+    ]
     assert sizes[1] < 0.08 < 0.3 < sizes[0]
 
 
@@ -86,4 +101,7 @@ def test_the_extreme_ranks_are_plain_vars(rank):
 
 @pytest.mark.usefixtures("x64")
 def test_gradients():
-    oracles.assert_gradient(lambda y: jts.VECM().fit(y).params.alpha.sum() + jts.stats.johansen(y).trace_pvalue[0], 100 * DANISH[:, :3])
+    oracles.assert_gradient(
+        lambda y: jts.VECM().fit(y).params.alpha.sum() + jts.stats.johansen(y).trace_pvalue[0],
+        100 * DANISH[:, :3],
+    )

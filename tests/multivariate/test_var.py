@@ -11,12 +11,18 @@ from jts import Status
 from tests import oracles
 from tests.oracles import Y, Z
 
-MACRO = np.diff(np.log(sm.datasets.macrodata.load().data[["realgdp", "realcons", "realinv", "realgovt"]].to_numpy()), axis=0)
+MACRO = np.diff(
+    np.log(sm.datasets.macrodata.load().data[["realgdp", "realcons", "realinv", "realgovt"]].to_numpy()),
+    axis=0,
+)
 DATA, EXOG = MACRO[:, :3], MACRO[:, 3:]
 
 
 def stacked(params, terms):
-    return np.vstack([params.intercept, params.trend])[:terms].tolist() + np.vstack([params.exog.T, *params.ar.mT]).tolist()
+    return (
+        np.vstack([params.intercept, params.trend])[:terms].tolist()
+        + np.vstack([params.exog.T, *params.ar.mT]).tolist()
+    )
 
 
 @pytest.mark.parametrize(("trend", "exog"), [("n", None), ("c", None), ("ct", EXOG)])
@@ -26,7 +32,10 @@ def test_estimates_and_forecasts_equal_statsmodels(trend, exog):
     assert_allclose(stacked(fit.params, terms), expected.params)
     assert_allclose(stacked(fit.stderr, terms), expected.stderr)
     assert_allclose(fit.residual_cov, expected.sigma_u)
-    assert_allclose([fit.log_likelihood, fit.aic, fit.bic, fit.hqic, fit.fpe], [expected.llf, expected.aic, expected.bic, expected.hqic, expected.fpe])
+    assert_allclose(
+        [fit.log_likelihood, fit.aic, fit.bic, fit.hqic, fit.fpe],
+        [expected.llf, expected.aic, expected.bic, expected.hqic, expected.fpe],
+    )
     assert_allclose(fit.residuals[2:], expected.resid)
     forecast = fit.forecast(5, future)
     assert_allclose(forecast.mean, expected.forecast(DATA, 5, future))
@@ -57,7 +66,12 @@ def test_analysis_equals_statsmodels():
 def test_order_selection_equals_statsmodels():
     chosen, expected = jts.var.select_order(DATA, 8), sm.tsa.VAR(DATA).select_order(8)
     assert_allclose(chosen.table.T, [expected.ics[name] for name in ("aic", "bic", "hqic", "fpe")])
-    assert [chosen.aic, chosen.bic, chosen.hqic, chosen.fpe] == [expected.aic, expected.bic, expected.hqic, expected.fpe]
+    assert [chosen.aic, chosen.bic, chosen.hqic, chosen.fpe] == [
+        expected.aic,
+        expected.bic,
+        expected.hqic,
+        expected.fpe,
+    ]
 
 
 def test_gaps_drop_rows_and_forecasts_bridge_them():
@@ -71,7 +85,9 @@ def test_gaps_drop_rows_and_forecasts_bridge_them():
     assert_allclose(stacked(fit.params, 1), np.linalg.lstsq(rows[:, :7], rows[:, 7:])[0])
     assert_allclose(model.log_likelihood(fit.params, y), fit.log_likelihood)
     tail = np.r_[y[-4:].ravel(), np.full(3, np.nan)]
-    mean, cov = oracles.conditional(tail, *oracles.varma_moments(fit.params, 5), np.flatnonzero(~np.isnan(tail)), np.arange(12, 15))
+    mean, cov = oracles.conditional(
+        tail, *oracles.varma_moments(fit.params, 5), np.flatnonzero(~np.isnan(tail)), np.arange(12, 15)
+    )
     whole = model.filter(fit.params, y)
     assert_allclose(fit.forecast(1).mean[0], mean)
     assert_allclose(whole.forecast(1).cov[0], cov)
@@ -83,7 +99,7 @@ def test_gaps_drop_rows_and_forecasts_bridge_them():
 
 def test_scales_that_differ_by_1e9_give_the_same_tests():
     fits = jts.VAR(2).fit(np.stack([DATA, DATA * [1e9, 1, 1e-9]]))
-    for test in fits.granger(1), fits.whiteness(12), fits.normality(), fits.instantaneous_causality(1):
+    for test in (fits.granger(1), fits.whiteness(12), fits.normality(), fits.instantaneous_causality(1)):
         assert_allclose(*test.statistic)
     assert fits.is_stable.all()
 
@@ -91,10 +107,24 @@ def test_scales_that_differ_by_1e9_give_the_same_tests():
 def test_bad_systems_get_a_status():
     infinite = np.c_[Z, Y]
     infinite[3, 0] = np.inf
-    systems = np.stack([np.c_[Z, 2 * Z], np.c_[Z, np.full(12, 0.3)], infinite, np.c_[Z, np.where(Y > 10, Y, np.nan)], np.c_[Z, Y]])
+    systems = np.stack(
+        [
+            np.c_[Z, 2 * Z],
+            np.c_[Z, np.full(12, 0.3)],
+            infinite,
+            np.c_[Z, np.where(Y > 10, Y, np.nan)],
+            np.c_[Z, Y],
+        ]
+    )
     with pytest.warns(jts.FitWarning, match="collinear"):
         fits = jts.VAR(1).fit(systems)
-    assert list(fits.status) == [Status.DEGENERATE, Status.DEGENERATE, Status.NON_FINITE, Status.TOO_SHORT, Status.OK]
+    assert list(fits.status) == [
+        Status.DEGENERATE,
+        Status.DEGENERATE,
+        Status.NON_FINITE,
+        Status.TOO_SHORT,
+        Status.OK,
+    ]
     for result in fits.aic, fits.forecast(2).mean, fits.irf(2)[:, 1:], fits.stderr.ar:
         assert np.isnan(result[:4]).all()
         assert np.isfinite(result[4]).all()
@@ -122,7 +152,9 @@ def test_bootstrap_bands_match_the_asymptotic_errors():
     y = oracles.varma_sample(500, [[[0.5, 0.2], [0, 0.3]]])
     fit = jts.VAR(1).fit(y)
     lower, upper = fit.irf_bands(jax.random.key(0), 3, orthogonal=True, draws=1000)
-    assert_allclose((upper - lower) / 3.92, sm.tsa.VAR(y).fit(1).irf(3).stderr(orth=True), rtol=0.2, atol=1e-12)
+    assert_allclose(
+        (upper - lower) / 3.92, sm.tsa.VAR(y).fit(1).irf(3).stderr(orth=True), rtol=0.2, atol=1e-12
+    )
     assert ((lower <= fit.irf(3, orthogonal=True)) & (fit.irf(3, orthogonal=True) <= upper)).all()
 
 

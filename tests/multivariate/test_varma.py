@@ -15,7 +15,9 @@ MODEL = jts.VARMA(1, 1)
 
 
 def dense_log_likelihood(params, y):
-    return oracles.log_density(y.ravel(), *oracles.varma_moments(params, len(y)), np.flatnonzero(~np.isnan(y)))
+    return oracles.log_density(
+        y.ravel(), *oracles.varma_moments(params, len(y)), np.flatnonzero(~np.isnan(y))
+    )
 
 
 @pytest.mark.parametrize(("p", "q", "k"), [(2, 0, 3), (0, 2, 2), (2, 1, 2)])
@@ -25,7 +27,11 @@ def test_likelihood_forecasts_and_theory_equal_dense_answers(p, q, k):
     params, y = model.constrain(raw), oracles.with_gaps(rng.normal(size=(25, k)), 0.15)
     y[:2] = np.nan
     assert_allclose(model.unconstrain(params), raw, atol=1e-9)
-    assert_allclose(model.autocovariance(params, 4), oracles.varma_autocovariances(params.ar, params.ma, params.cov, 4), atol=1e-12)
+    assert_allclose(
+        model.autocovariance(params, 4),
+        oracles.varma_autocovariances(params.ar, params.ma, params.cov, 4),
+        atol=1e-12,
+    )
     fit = model.filter(params, y[:20], method="exact").update(y[20:])
     assert_allclose(fit.log_likelihood, dense_log_likelihood(params, y), rtol=1e-9)
     flat = np.r_[y.ravel(), np.full(2 * k, np.nan)]
@@ -33,7 +39,10 @@ def test_likelihood_forecasts_and_theory_equal_dense_answers(p, q, k):
     mean, cov = oracles.conditional(flat, *moments, known, np.arange(25 * k, 27 * k))
     assert_allclose(fit.forecast(2).mean.ravel(), mean)
     assert_allclose(fit.forecast(2).cov, [cov[:k, :k], cov[k:, k:]])
-    assert_allclose(fit.fitted[-1], oracles.conditional(flat, *moments, known[known < 24 * k], np.arange(24 * k, 25 * k))[0])
+    assert_allclose(
+        fit.fitted[-1],
+        oracles.conditional(flat, *moments, known[known < 24 * k], np.arange(24 * k, 25 * k))[0],
+    )
 
 
 def test_any_raw_vector_is_stationary_and_invertible():
@@ -49,7 +58,13 @@ def test_any_raw_vector_is_stationary_and_invertible():
 @pytest.mark.filterwarnings("ignore")
 def test_maximum_is_no_lower_than_statsmodels():
     white = oracles.varma_sample(150, [0.5 * np.eye(2)], [-0.5 * np.eye(2)])
-    systems = np.stack([oracles.varma_sample(150, AR, MA), oracles.with_gaps(oracles.varma_sample(150, AR, MA, 1), 0.05), white])
+    systems = np.stack(
+        [
+            oracles.varma_sample(150, AR, MA),
+            oracles.with_gaps(oracles.varma_sample(150, AR, MA, 1), 0.05),
+            white,
+        ]
+    )
     fits = MODEL.fit(np.concatenate([systems, systems[:1] * [1e9, 1e-9] + [1e12, 0]]))
     assert fits.converged[[0, 1, 3]].all()  # White noise has a ridge and need not have a maximum.
     assert (MODEL.is_stable(fits.params) & MODEL.is_invertible(fits.params)).all()
@@ -78,7 +93,9 @@ def test_a_trend_has_always_been_running():
     pull = np.eye(2) - AR[0]
     trending = model.params(ar=AR, intercept=pull @ level + AR[0] @ slope, trend=pull @ slope)
     line = level + slope * np.arange(1, 21)[:, None]
-    assert_allclose(model.log_likelihood(trending, y + line, method="exact"), dense_log_likelihood(model.params(ar=AR), y))
+    assert_allclose(
+        model.log_likelihood(trending, y + line, method="exact"), dense_log_likelihood(model.params(ar=AR), y)
+    )
 
 
 def test_a_pure_var_uses_least_squares():
@@ -94,18 +111,22 @@ def test_simulation_starts_stationary():
 
 @pytest.mark.usefixtures("x64")
 def test_gradients_of_the_likelihood_and_through_the_fit():
-    model, y = jts.VARMA(0, 1, "n"), oracles.with_gaps(oracles.varma_sample(50, [], MA) - [0, 1], 0.05)
+    model, y = (jts.VARMA(0, 1, "n"), oracles.with_gaps(oracles.varma_sample(50, [], MA) - [0, 1], 0.05))
     raw = np.random.default_rng(0).normal(0, 0.3, MODEL.n_params(2))
     oracles.assert_gradient(lambda x: MODEL.log_likelihood(MODEL.constrain(x[0]), x[1]), (raw, y))
-    oracles.assert_gradient(lambda y: model.fit(y, tol=1e-14).forecast(1).interval()[1].sum(), y, rtol=1e-3, step=1e-4)
+    oracles.assert_gradient(
+        lambda y: model.fit(y, tol=1e-14).forecast(1).interval()[1].sum(), y, rtol=1e-3, step=1e-4
+    )
 
 
 @pytest.mark.usefixtures("x64")
 @pytest.mark.parametrize("scale", [0.3, 1, 3])
 def test_the_invertible_twin_is_the_same_process(scale):
-    ma, cov = scale * np.random.default_rng(0).normal(size=(2, 2, 2)), np.array([[1, 0.3], [0.3, 2]])
+    ma, cov = (scale * np.random.default_rng(0).normal(size=(2, 2, 2)), np.array([[1, 0.3], [0.3, 2]]))
     twin = stationarity.invertible_twin(jax.tree.map(jax.numpy.asarray, Form(ma[:0], ma, cov[:, :0], cov)))
     model = jts.VARMA(0, 2)
     assert model.is_invertible(model.params(ma=twin.ma, cov=twin.cov))
     expected = oracles.varma_autocovariances([], ma, cov, 2)
-    assert_allclose(oracles.varma_autocovariances([], twin.ma, twin.cov, 2), expected, atol=1e-4 * expected.max())
+    assert_allclose(
+        oracles.varma_autocovariances([], twin.ma, twin.cov, 2), expected, atol=1e-4 * expected.max()
+    )

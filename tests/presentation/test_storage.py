@@ -22,7 +22,10 @@ def as_bytes(fit):
 
 @pytest.mark.parametrize("name", FITS)
 def test_version_1_files_open_and_round_trip(name):
-    fit, expected = jts.load(FIXTURES / f"{name}.jts"), json.loads((FIXTURES / "expected.json").read_text())[name]
+    fit, expected = (
+        jts.load(FIXTURES / f"{name}.jts"),
+        json.loads((FIXTURES / "expected.json").read_text())[name],
+    )
     again = jts.load(io.BytesIO(as_bytes(fit)))
     chex.assert_trees_all_equal(again, fit)
     assert digest(again)["index"] == expected["index"]

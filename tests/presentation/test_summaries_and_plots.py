@@ -11,7 +11,9 @@ import jts
 from tests import oracles
 
 NAMES = ["<b>bold</b>", r"$\oops$"]
-FRAME = pd.DataFrame(oracles.varma_sample(120, [[[0.5, 0.2], [0, 0.3]]]), pd.period_range("2010", periods=120, freq="M"), NAMES)
+FRAME = pd.DataFrame(
+    oracles.varma_sample(120, [[[0.5, 0.2], [0, 0.3]]]), pd.period_range("2010", periods=120, freq="M"), NAMES
+)
 SERIES = FRAME[NAMES[1]]
 
 
@@ -29,7 +31,10 @@ def test_summaries_show_the_numbers_and_keep_labels_as_text(fit, system):
     row = next(line for line in fit.summary().splitlines() if line.startswith("ar.L1"))
     assert_allclose(np.array(row.split()[1:], float), fit.to_frame().loc["ar.L1"], rtol=1e-4)
     assert all(word in repr(fit.summary()) for word in ("Ljung-Box", "Jarque-Bera", "AICc", NAMES[1]))
-    assert all(word in system.summary() for word in (f"Equation for {NAMES[0]}", "Residual correlations", "Portmanteau"))
+    assert all(
+        word in system.summary()
+        for word in (f"Equation for {NAMES[0]}", "Residual correlations", "Portmanteau")
+    )
     page = system.summary()._repr_html_()
     assert "<b>" not in page
     assert "&lt;b&gt;bold" in page

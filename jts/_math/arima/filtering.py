@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-
 import jax.numpy as jnp
 from jax import Array
 
@@ -52,7 +51,7 @@ class Step(NamedTuple):
     predictions: Array
     variances: Array
     innovations: gaussian.Innovations
-    count: Array
+    nobs: Array
 
 
 def initial_state(
@@ -85,7 +84,7 @@ def advance(spec: Spec, params: ARIMAParams, state: ARIMAState, y: Array, exog: 
     pins = diffuse.pin(difference, state.unknown, observed, start)
     regression = _regression(spec, params, exog, state.time + 1 - start)
     errors = jnp.where(observed, y - state.origin - regression, 0)
-    data = likelihood.observations(spec, factors, errors, observed & (pins.index == 0), pins)
+    data = likelihood.observations(spec, factors, errors, observed & (pins.gain_index == 0), pins)
     system = likelihood.system(spec, factors, difference)
     run = kalman.run(system, kalman.Belief(state.mean, state.cov), data, start)
     defined = begun & ~pins.undetermined & jnp.isfinite(exog).all(1)
@@ -106,13 +105,15 @@ def _predictions(estimate: Estimate, step: Step, y: Array) -> Predictions:
 
 
 @per_series
-def update(spec: Spec, estimate: Estimate, y: Array, exog: Array, length: Array) -> tuple[Estimate, Predictions]:
+def update(
+    spec: Spec, estimate: Estimate, y: Array, exog: Array, length: Array
+) -> tuple[Estimate, Predictions]:
     """Takes in the last `length` points of `y` as those that follow the ones seen so far."""
     finite = is_free_of_infinities(y, exog)
     estimate, y, exog = gate_gradient(finite & is_usable(estimate.status), (estimate, y, exog))
     step = advance(spec, estimate.params, estimate.state, y, exog, len(y) - length)
-    added = gaussian.log_likelihood(step.innovations, step.count, estimate.params.sigma2)
-    estimate = extend(estimate, step.state, added, step.count, finite)
+    added = gaussian.log_likelihood(step.innovations, step.nobs, estimate.params.sigma2)
+    estimate = extend(estimate, step.state, added, step.nobs, finite)
     return estimate, _predictions(estimate, step, y)
 
 
@@ -145,7 +146,9 @@ def forecast(spec: Spec, estimate: Estimate, exog: Array) -> tuple[Array, Array]
     return step.predictions, jnp.where(known, std, jnp.nan)
 
 
-def _paths(spec: Spec, shape: tuple[int, ...], key: Array, params: ARIMAParams, state: ARIMAState, exog: Array) -> Array:
+def _paths(
+    spec: Spec, shape: tuple[int, ...], key: Array, params: ARIMAParams, state: ARIMAState, exog: Array
+) -> Array:
     """The conditional mean plus draws of the forecast errors."""
     nothing = jnp.full(len(exog), jnp.nan, exog.dtype)
     mean = advance(spec, params, state, nothing, exog, jnp.int32(0)).predictions

@@ -57,7 +57,9 @@ class Solution(NamedTuple):
     orders: Array | None = None
 
 
-def innovations_at(spec: Spec, innovations: likelihood.Filter, x: Array, sample: Sample) -> gaussian.Innovations:
+def innovations_at(
+    spec: Spec, innovations: likelihood.Filter, x: Array, sample: Sample
+) -> gaussian.Innovations:
     angles, regression = split(spec, x)
     return innovations(spec, from_angles(angles), regression, sample)
 
@@ -66,7 +68,7 @@ def loss(spec: Spec) -> gaussian.Objective:
     """What the search minimises, as a function of x and of a sample in its basis."""
 
     def profile(innovations: likelihood.Filter, x: Array, sample: Sample) -> Array:
-        return gaussian.profile_loss(innovations_at(spec, innovations, x, sample), sample.count)
+        return gaussian.profile_loss(innovations_at(spec, innovations, x, sample), sample.nobs)
 
     return likelihood.objective(profile)
 
@@ -85,7 +87,7 @@ def within_precision(spec: Spec, x: Array, evaluation: Evaluation) -> Evaluation
 
 def evaluate(spec: Spec, x: Array, sample: Sample) -> Evaluation:
     innovations = partial(innovations_at, spec, likelihood.fast_innovations, sample=sample)
-    return within_precision(spec, x, gaussian.gauss_newton(innovations, x, sample.count))
+    return within_precision(spec, x, gaussian.gauss_newton(innovations, x, sample.nobs))
 
 
 def constant_level(spec: Spec, sample: Sample) -> Array:
@@ -102,7 +104,7 @@ def is_exact(spec: Spec, sample: Sample, basis: Basis) -> Array:
 
 def data_status(sample: Sample, n_coefficients: Array | int) -> Array:
     """What rules a fit out before it starts."""
-    too_short = flag(sample.count <= n_coefficients, Status.TOO_SHORT)
+    too_short = flag(sample.nobs <= n_coefficients, Status.TOO_SHORT)
     return worst(too_short, flag(~sample.finite, Status.NON_FINITE))
 
 
@@ -149,7 +151,7 @@ def search(
         settings,
         lambda x: evaluate(spec, x, scaled),
         lambda x: loss(spec)(x, scaled),
-        sample.count.astype(y.dtype),
+        sample.nobs.astype(y.dtype),
         starts,
         wanted=is_usable(data_status(sample, starts.shape[1])) & ~is_exact(spec, sample, basis),
         keep_trying=lambda leader: ~is_sharp(leader, spec.n_arma),
@@ -161,17 +163,19 @@ def estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array)
     """Filters the series at x, which gives the variance, the likelihood and the last state."""
     angles, regression = split(spec, x)
     is_constant = ~jnp.isnan(solution.constant)
-    regression = jnp.where(is_constant | ~solution.free[spec.n_arma :], 0, natural_regression(solution.basis, regression))
+    regression = jnp.where(
+        is_constant | ~solution.free[spec.n_arma :], 0, natural_regression(solution.basis, regression)
+    )
     params = assemble(spec, from_angles(angles), regression, jnp.ones((), y.dtype))
     state, start = filtering.initial_state(spec, params, y, exog, solution.orders)
     state = state._replace(origin=jnp.where(is_constant, solution.constant, state.origin), free=solution.free)
     step = filtering.advance(spec, params, state, y, exog, start)
-    sigma2 = jnp.where(solution.exact, 0, gaussian.sum_of_squares(step.innovations[0]) / step.count)
+    sigma2 = jnp.where(solution.exact, 0, gaussian.sum_of_squares(step.innovations[0]) / step.nobs)
     estimate = Estimate(
         assemble(spec, factors_of(params), regression, sigma2),
         step.state,
-        gaussian.log_likelihood(step.innovations, step.count, sigma2),
-        step.count,
+        gaussian.log_likelihood(step.innovations, step.nobs, sigma2),
+        step.nobs,
         count_true(solution.free) + 1,
         solution.status,
         solution.steps,
@@ -204,7 +208,9 @@ def initial_params(spec: Spec, may_have_gaps: bool, y: Array, exog: Array) -> AR
 
 
 @per_series
-def standard_errors(spec: Spec, may_have_gaps: bool, estimate: Estimate, y: Array, exog: Array) -> ARIMAParams:
+def standard_errors(
+    spec: Spec, may_have_gaps: bool, estimate: Estimate, y: Array, exog: Array
+) -> ARIMAParams:
     """From the inverse of the observed information. Zero for what was not estimated."""
     params, state = estimate.params, estimate.state
     params, y, exog = gate_gradient(is_converged(estimate.status), (params, y, exog))
@@ -217,11 +223,13 @@ def standard_errors(spec: Spec, may_have_gaps: bool, estimate: Estimate, y: Arra
     hessian = likelihood.objective(partial(likelihood.sample_log_likelihood, spec)).hessian(
         x, in_basis(sample, jnp.concatenate([regressors, errors[None]]))
     )
-    cov, definite = solve_definite(jnp.where(free[:, None] & free, -hessian, 0), jnp.eye(len(x), dtype=x.dtype))
+    cov, definite = solve_definite(
+        jnp.where(free[:, None] & free, -hessian, 0), jnp.eye(len(x), dtype=x.dtype)
+    )
     k, back = spec.n_arma, regressors[:, :-1] * scale
     lags = jnp.diagonal(cov)[:k] + state.pooled_variance
     regression = (back * combine(cov[k:-1, k:-1], back)).sum(0)
     variances = jnp.concatenate([lags, jnp.where(state.free[k:], regression, 0)])
     factors, regression = split(spec, safe_sqrt(variances))
-    errors = assemble(spec, factors, regression, params.sigma2 * safe_sqrt(cov[-1, -1]))
-    return blank_unless(jnp.all(definite | ~free) & is_usable(estimate.status), errors)
+    result = assemble(spec, factors, regression, params.sigma2 * safe_sqrt(cov[-1, -1]))
+    return blank_unless(jnp.all(definite | ~free) & is_usable(estimate.status), result)

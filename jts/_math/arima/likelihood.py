@@ -10,15 +10,7 @@ from jts._kernels.derivatives import gate_gradient
 from jts._kernels.gaussian import Innovations
 from jts._kernels.linalg import combine
 from jts._math.arima.sample import Sample, prepare
-from jts._math.arima.spec import (
-    ARIMAParams,
-    Factors,
-    Spec,
-    factors_of,
-    lag_polynomials,
-    regression_of,
-    split,
-)
+from jts._math.arima.spec import ARIMAParams, Factors, Spec, factors_of, lag_polynomials, regression_of, split
 from jts._math.estimate import is_free_of_infinities
 
 Filter = Callable[[Spec, Factors, Array, Sample], Innovations]
@@ -28,8 +20,8 @@ def system(spec: Spec, factors: Factors, difference: Array) -> kalman.System:
     """The model of the undifferenced errors, with unit shocks."""
     ar, ma = lag_polynomials(spec, factors)
     ar = polynomials.multiply(*sorted([ar, difference], key=len))
-    rows = (polynomials.resize(x, spec.state_size)[None] for x in (-ar[1:], ma[1:]))
-    return kalman.System(*rows, jnp.ones(1, ar.dtype))
+    ar, ma = (polynomials.resize(x, spec.state_size)[None] for x in (-ar[1:], ma[1:]))
+    return kalman.System(ar, ma, jnp.ones(1, ar.dtype))
 
 
 def stationary_belief(spec: Spec, factors: Factors) -> kalman.Belief:
@@ -47,10 +39,12 @@ def observations(
         return kalman.Observations(errors, regular)
     ar, _ = lag_polynomials(spec, factors)
     gains = polynomials.resize(polynomials.multiply(ar, pins.gains), spec.state_size)
-    return kalman.Observations(errors, regular, None, pins.index, gains)
+    return kalman.Observations(errors, regular, None, pins.gain_index, gains)
 
 
-def _on_levels(spec: Spec, factors: Factors, regression: Array, sample: Sample) -> tuple:
+def _on_levels(
+    spec: Spec, factors: Factors, regression: Array, sample: Sample
+) -> tuple[kalman.System, kalman.Belief, kalman.Observations]:
     errors = sample.levels[-1] - combine(regression, sample.levels[:-1])
     data = observations(spec, factors, errors, sample.regular, sample.pins)
     return system(spec, factors, sample.difference), stationary_belief(spec, factors), data
@@ -69,18 +63,19 @@ def fast_innovations(spec: Spec, factors: Factors, regression: Array, sample: Sa
         errors = sample.changes[-1] - combine(regression, sample.changes[:-1])
         errors = polynomials.subtract_lags(errors, factors.ar)
         errors = polynomials.subtract_lags(errors, factors.seasonal_ar, spec.period)
-        return schur.innovations(*lag_polynomials(spec, factors), errors, sample.stop - sample.count, stop)
+        return schur.innovations(*lag_polynomials(spec, factors), errors, sample.stop - sample.nobs, stop)
 
     def with_gaps(stop: Array) -> Innovations:
         return kalman.innovations(*_on_levels(spec, factors, regression, sample), sample.start, stop)
 
-    if sample.has_gaps is None:
+    has_gaps = sample.has_gaps
+    if has_gaps is None:
         return unbroken(sample.stop)
     # Side by side on an accelerator both branches run, so the wrong one is given nothing to do.
     return lax.cond(
-        sample.has_gaps,
-        lambda: with_gaps(sample.stop * sample.has_gaps),
-        lambda: unbroken(sample.stop * ~sample.has_gaps),
+        has_gaps,
+        lambda: with_gaps(sample.stop * has_gaps),
+        lambda: unbroken(sample.stop * ~has_gaps),
     )
 
 
@@ -95,7 +90,7 @@ def objective(function: Callable[..., Array]) -> gaussian.Objective:
 def sample_log_likelihood(spec: Spec, innovations: Filter, x: Array, sample: Sample) -> Array:
     """The log-likelihood at x = (lag coefficients, regression coefficients, variance)."""
     factors, rest = split(spec, x)
-    return gaussian.log_likelihood(innovations(spec, factors, rest[:-1], sample), sample.count, rest[-1])
+    return gaussian.log_likelihood(innovations(spec, factors, rest[:-1], sample), sample.nobs, rest[-1])
 
 
 def log_likelihood(spec: Spec, may_have_gaps: bool, params: ARIMAParams, y: Array, exog: Array) -> Array:

@@ -20,9 +20,11 @@ from jts._optimize import minimize
 from jts._optimize.status import is_usable
 
 
-def _profile(spec: Spec, innovations: likelihood.Filter, angles: Array, sample: Sample) -> tuple[gaussian.Innovations, Array]:
+def _profile(
+    spec: Spec, innovations: likelihood.Filter, angles: Array, sample: Sample
+) -> tuple[gaussian.Innovations, Array]:
     """The innovations at the best regression coefficients, in which they are linear, and those."""
-    factors, zero = from_angles(split(spec, angles)[0]), jnp.zeros(len(sample.levels) - 1, angles.dtype)
+    factors, zero = (from_angles(split(spec, angles)[0]), jnp.zeros(len(sample.levels) - 1, angles.dtype))
     if not zero.size:
         return innovations(spec, factors, zero, sample), zero
     (errors, log_det), (slopes, _) = value_and_jacobian(lambda b: innovations(spec, factors, b, sample), zero)
@@ -32,7 +34,9 @@ def _profile(spec: Spec, innovations: likelihood.Filter, angles: Array, sample: 
 
 def _loss(spec: Spec) -> gaussian.Objective:
     return likelihood.objective(
-        lambda innovations, x, sample: gaussian.profile_loss(_profile(spec, innovations, x, sample)[0], sample.count)
+        lambda innovations, x, sample: gaussian.profile_loss(
+            _profile(spec, innovations, x, sample)[0], sample.nobs
+        )
     )
 
 
@@ -53,7 +57,9 @@ def evaluate(spec: Spec, may_have_gaps: bool, angles: Array, y: Array, exog: Arr
     """One series' share of the loss, its gradient and its curvature."""
     sample, basis, usable = _member(spec, may_have_gaps, y, exog)
     scaled = in_basis(sample, basis.matrix)
-    share = gaussian.gauss_newton(lambda x: _profile(spec, likelihood.fast_innovations, x, scaled)[0], angles, sample.count)
+    share = gaussian.gauss_newton(
+        lambda x: _profile(spec, likelihood.fast_innovations, x, scaled)[0], angles, sample.nobs
+    )
     return _zero_unless(usable, fitting.within_precision(spec, angles, share))
 
 

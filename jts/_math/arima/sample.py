@@ -26,7 +26,7 @@ class Sample(NamedTuple):
     origin: Array
     start: Array
     stop: Array
-    count: Array
+    nobs: Array
     has_gaps: Array | None
     finite: Array
 
@@ -60,7 +60,7 @@ def prepare(spec: Spec, y: Array, exog: Array, may_have_gaps: bool, orders: Arra
     difference = difference_polynomial(spec, orders, y.dtype)
     lost = n_lost(spec, orders)
     pins = diffuse.pin(difference, diffuse.all_unknown(difference, lost), observed, start)
-    regular = observed & (pins.index == 0)
+    regular = observed & (pins.gain_index == 0)
     origin = origin_of(y, start, lost)
     rows = jnp.concatenate([design(spec, exog, 1 - start), (y - origin)[None]])
     levels = jnp.where(observed, rows, 0)
@@ -105,7 +105,7 @@ def find_basis(spec: Spec, sample: Sample) -> Basis:
     transform, root = orthogonalize(changes, epsilon(changes) * (magnitude + 32 * _norms(changes)))
     norms = jnp.diagonal(root)
     independent = norms > 0
-    scale = jnp.where(independent, jnp.sqrt(sample.count.astype(norms.dtype)) / norms, is_series)
+    scale = jnp.where(independent, jnp.sqrt(sample.nobs.astype(norms.dtype)) / norms, is_series)
     return Basis(scale[:, None] * combine(transform, centering), independent)
 
 
@@ -127,4 +127,4 @@ def basis_regression(matrix: Array, sample: Sample, regression: Array) -> Array:
     """Inverts `natural_regression`, by projection on the orthogonal regressors."""
     errors = sample.changes[-1] - combine(regression, sample.changes[:-1])
     projections = inner_products(combine(matrix[:-1], sample.changes), errors[None])[:, 0]
-    return -matrix[-1, -1] * projections / sample.count
+    return -matrix[-1, -1] * projections / sample.nobs

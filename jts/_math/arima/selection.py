@@ -4,7 +4,6 @@ Every candidate is the largest model with some partial autocorrelations held at 
 compiled optimiser serves them all, and the winner is an ordinary solution of that model.
 """
 
-import dataclasses
 import itertools
 import math
 from typing import NamedTuple
@@ -31,7 +30,9 @@ _ROOT_MARGIN = 1.01
 # Candidates are (p, q, P, Q, constant).
 _FIRST = np.array([[2, 2, 1, 1, 1], [0, 0, 0, 0, 1], [1, 0, 1, 0, 1], [0, 1, 0, 1, 1], [0, 0, 0, 0, 0]])
 _PAIRS = [(-1, 0), (0, -1), (1, 0), (0, 1), *itertools.product((-1, 1), repeat=2)]
-_MOVES = np.array([(0, 0, *x, 0) for x in _PAIRS] + [(*x, 0, 0, 0) for x in _PAIRS] + [(0, 0, 0, 0, x) for x in (-1, 1)])
+_MOVES = np.array(
+    [(0, 0, *x, 0) for x in _PAIRS] + [(*x, 0, 0, 0) for x in _PAIRS] + [(0, 0, 0, 0, x) for x in (-1, 1)]
+)
 
 
 class _Leader(NamedTuple):
@@ -53,7 +54,7 @@ def choose_differences(spec: Spec, y: Array, exog: Array) -> Array:
 
     def difference_if_needed(y: Array, _: None) -> tuple[Array, Array]:
         lags = (4 * (count_true(jnp.isfinite(y)).astype(y.dtype) / 100) ** 0.25 + 1e-4).astype(jnp.int32)
-        statistic, *_, status = unit_root.kpss_statistic("c", lags, y)
+        statistic, _lags, _count, status = unit_root.kpss_statistic("c", lags, y)
         needed = (status == 0) & (statistic > _KPSS_5_PERCENT)
         return jnp.where(needed, y - windows.lagged(y, 1), y), needed
 
@@ -81,7 +82,9 @@ def _has_safe_roots(spec: Spec, x: Array) -> Array:
 
 
 @per_series
-def search(spec: Spec, max_order: int, may_have_gaps: bool, y: Array, exog: Array, differences: Array) -> fitting.Solution:
+def search(
+    spec: Spec, max_order: int, may_have_gaps: bool, y: Array, exog: Array, differences: Array
+) -> fitting.Solution:
     """Moves to the first neighbour with a lower AICc until there is none, then polishes."""
     n_exog, n_differences = exog.shape[1], differences.sum()
     sample = prepare(spec, y, exog, may_have_gaps, differences)
@@ -90,7 +93,7 @@ def search(spec: Spec, max_order: int, may_have_gaps: bool, y: Array, exog: Arra
     kept = jnp.append(constant | (jnp.arange(n_exog + 2) < n_exog), True)[:, None]
     sample = sample._replace(levels=sample.levels * kept, changes=sample.changes * kept)
     basis = find_basis(spec, sample)
-    scaled, count = in_basis(sample, basis.matrix), sample.count.astype(y.dtype)
+    scaled, count = in_basis(sample, basis.matrix), sample.nobs.astype(y.dtype)
     # Being last in the basis, the constant is zero in the data's units at one value of its own.
     without = basis.matrix[-1, :-1] / jnp.where(constant, jnp.diagonal(basis.matrix)[:-1], 1)
     held = jnp.concatenate([jnp.zeros(spec.n_arma, y.dtype), jnp.where(constant, without, 0)])
@@ -116,8 +119,10 @@ def search(spec: Spec, max_order: int, may_have_gaps: bool, y: Array, exog: Arra
 
             return fitting.within_precision(spec, expand(z), gaussian.gauss_newton(innovations, z, count))
 
-        settings = dataclasses.replace(Settings(), tol=tol)
-        found = minimize(settings, evaluate, None, count, (slots * start).sum(1)[None], wanted=jnp.bool_(True))
+        settings = Settings(tol=tol)
+        found = minimize(
+            settings, evaluate, None, count, (slots * start).sum(1)[None], wanted=jnp.bool_(True)
+        )
         return found._replace(x=expand(found.x), curvature=jnp.zeros(held.shape * 2, y.dtype))
 
     def step(carry: tuple[Array, Array, _Leader]) -> tuple[Array, Array, _Leader]:
@@ -125,7 +130,7 @@ def search(spec: Spec, max_order: int, may_have_gaps: bool, y: Array, exog: Arra
         candidates = jnp.concatenate([jnp.minimum(_FIRST, limits), leader.orders + _MOVES]).astype(jnp.int32)
         total, codes = candidates[:, :4].sum(1), (candidates * strides).sum(1)
         possible = ((candidates >= 0) & (candidates <= limits)).all(1) & (total <= max_order)
-        possible &= (sample.count > total + candidates[:, 4] + n_exog + 2) & ~tried[codes]
+        possible &= (sample.nobs > total + candidates[:, 4] + n_exog + 2) & ~tried[codes]
         more, index = possible.any(), jnp.argmax(possible)
         orders = jnp.where(more, element(candidates, index), leader.orders)
         start = jnp.where(free_of(leader.orders), leader.minimum.x, 0) * ~more

@@ -53,13 +53,17 @@ def _responses(form: Form, steps: int, orthogonal: bool, cumulative: bool) -> Ar
 
 
 @per_series
-def impulse_responses(spec: Spec, steps: int, orthogonal: bool, cumulative: bool, estimate: Estimate) -> Array:
+def impulse_responses(
+    spec: Spec, steps: int, orthogonal: bool, cumulative: bool, estimate: Estimate
+) -> Array:
     return _responses(filtering.reported_form(spec, estimate), steps, orthogonal, cumulative)
 
 
 @per_series
 def variance_decomposition(spec: Spec, steps: int, estimate: Estimate) -> Array:
-    variances = jnp.cumsum(_responses(filtering.reported_form(spec, estimate), steps - 1, True, False) ** 2, 0)
+    variances = jnp.cumsum(
+        _responses(filtering.reported_form(spec, estimate), steps - 1, True, False) ** 2, 0
+    )
     return variances / variances.sum(2, keepdims=True)
 
 
@@ -108,7 +112,14 @@ def _whitened(values: Array, cov: Array) -> Array:
 
 
 @per_series
-def granger(spec: varma.Spec, cause: tuple[int, ...], effect: tuple[int, ...], estimate: Estimate, y: Array, exog: Array) -> TestResult:
+def granger(
+    spec: varma.Spec,
+    cause: tuple[int, ...],
+    effect: tuple[int, ...],
+    estimate: Estimate,
+    y: Array,
+    exog: Array,
+) -> TestResult:
     """The F test that no lag of `cause` enters the equations of `effect`."""
     y, exog = gate_gradient(is_converged(estimate.status), (y, exog))
     form, k = filtering.reported_form(spec, estimate), y.shape[1]
@@ -121,7 +132,9 @@ def granger(spec: varma.Spec, cause: tuple[int, ...], effect: tuple[int, ...], e
 
 
 @per_series
-def instantaneous_causality(spec: Spec, cause: tuple[int, ...], effect: tuple[int, ...], estimate: Estimate) -> TestResult:
+def instantaneous_causality(
+    spec: Spec, cause: tuple[int, ...], effect: tuple[int, ...], estimate: Estimate
+) -> TestResult:
     """The Wald test that the shocks of `cause` and of `effect` are uncorrelated."""
     corr = correlation_of(filtering.reported_form(spec, estimate).cov)
     i, j = (index.ravel() for index in np.meshgrid(cause, effect))

@@ -73,12 +73,19 @@ def _find_units(spec: Spec, y: Array, exog: Array) -> tuple[Units, Array]:
 
 def _sample(spec: Spec, units: Units, y: Array, exog: Array) -> Sample:
     start = filtering.first_row(y)
-    return Sample((y - units.level) / units.scale, forms.design(spec.terms, exog, 1 - start), start, units.basis)
+    return Sample(
+        (y - units.level) / units.scale, forms.design(spec.terms, exog, 1 - start), start, units.basis
+    )
 
 
 def _rescaled(form: Form, scale: Array) -> Form:
     ratios = scale[:, None] / scale
-    return Form(form.ar * ratios, form.ma * ratios, scale[:, None] * form.loadings, form.cov * (scale[:, None] * scale))
+    return Form(
+        form.ar * ratios,
+        form.ma * ratios,
+        scale[:, None] * form.loadings,
+        form.cov * (scale[:, None] * scale),
+    )
 
 
 def _shifted(form: Form, level: Array) -> Form:
@@ -99,7 +106,7 @@ def _natural(form: Form, units: Units) -> Form:
 def _innovations(spec: Spec, fast: bool, form: Form, sample: Sample) -> gaussian.Innovations:
     form, k = form._replace(loadings=form.loadings @ sample.basis), len(form.cov)
     belief = forms.padded(forms.stationary_state(spec.terms, form, element(sample.z, sample.start, 1)), k)
-    system, data = forms.system(form), filtering.observations(form, sample.y, sample.z, sample.start)
+    system, data = (forms.system(form), filtering.observations(form, sample.y, sample.z, sample.start))
     if fast:
         return kalman.innovations(system, belief, data, sample.start * k, jnp.int32(sample.y.size))
     return kalman.standardize(data, kalman.run(system, belief, data, sample.start))
@@ -125,13 +132,17 @@ def _objective(function: Callable[[bool, Array, Sample], Array]) -> gaussian.Obj
 
 def _loss(spec: Spec, k: int) -> gaussian.Objective:
     return _objective(
-        lambda fast, x, sample: gaussian.profile_loss(_innovations(spec, fast, _form_at(spec, k, x), sample), _count(sample))
+        lambda fast, x, sample: gaussian.profile_loss(
+            _innovations(spec, fast, _form_at(spec, k, x), sample), _count(sample)
+        )
     )
 
 
 def _evaluate(spec: Spec, sample: Sample, x: Array) -> Evaluation:
     k, count = sample.y.shape[1], _count(sample)
-    value, gradient, curvature = gaussian.gauss_newton(lambda x: _innovations(spec, True, _form_at(spec, k, x), sample), x, count)
+    value, gradient, curvature = gaussian.gauss_newton(
+        lambda x: _innovations(spec, True, _form_at(spec, k, x), sample), x, count
+    )
     # Gauss-Newton sees only half of the information about the log variances.
     first = len(x) - math.comb(k + 1, 2) + 1
     missing = np.pad((np.eye(k - 1) - 1 / k) / (4 * k), (first, len(x) - first - k + 1))
@@ -155,24 +166,32 @@ def _starting_forms(spec: Spec, sample: Sample) -> list[Form]:
     filled = jnp.where(jnp.arange(length)[:, None] < sample.start, jnp.nan, jnp.nan_to_num(sample.y))
 
     def estimate(shocks: Array) -> Form:
-        rows = jnp.concatenate([filtering.lagged_rows(filled, spec.p), jnp.nan_to_num(filtering.lagged_rows(shocks, spec.q))])
+        rows = jnp.concatenate(
+            [filtering.lagged_rows(filled, spec.p), jnp.nan_to_num(filtering.lagged_rows(shocks, spec.q))]
+        )
         table, residuals = _regress(sample, filled, rows)
         loadings, matrices = regression.unstack(table, spec.p + spec.q)
         cov = residuals.T @ residuals / (length - sample.start)
-        return Form(matrices[: spec.p], matrices[spec.p :], loadings, cov + 1e-4 * jnp.diag(jnp.diagonal(cov)))
+        return Form(
+            matrices[: spec.p], matrices[spec.p :], loadings, cov + 1e-4 * jnp.diag(jnp.diagonal(cov))
+        )
 
     pure = estimate(jnp.zeros_like(filled))
     if not spec.q:
         return [pure]
     lags = spec.p + spec.q + 4
     supported = jnp.arange(lags * k) // k < jnp.maximum((length - sample.start) // (4 * k), spec.p + 1)
-    shocks = _regress(sample, filled, jnp.where(supported[:, None], filtering.lagged_rows(filled, lags), 0))[1]
+    shocks = _regress(sample, filled, jnp.where(supported[:, None], filtering.lagged_rows(filled, lags), 0))[
+        1
+    ]
     return [estimate(shocks), pure]
 
 
 def _admissible_point(form: Form) -> Array:
     """Shrinks the roots, if need be, so that the form is safely stationary and invertible."""
-    return _point_of(form._replace(ar=forms.within_radius(form.ar, 0.999), ma=-forms.within_radius(-form.ma, 0.97)))
+    return _point_of(
+        form._replace(ar=forms.within_radius(form.ar, 0.999), ma=-forms.within_radius(-form.ma, 0.97))
+    )
 
 
 @per_series
@@ -206,19 +225,26 @@ def conclude(spec: Spec, solution: Solution, y: Array, exog: Array) -> Estimate:
     y, exog = gate_gradient(is_converged(solution.status), (y, exog))
     k, sample = y.shape[1], _sample(spec, solution.units, y, exog)
     loss = _loss(spec, k)
-    form = _natural(_form_at(spec, k, follow_minimum(loss.gradient, loss.hessian, solution.x, sample)), solution.units)
+    form = _natural(
+        _form_at(spec, k, follow_minimum(loss.gradient, loss.hessian, solution.x, sample)), solution.units
+    )
     step, count = filtering.through_sample(spec, form, y, exog), _count(sample)
     squares = jnp.nansum(jnp.nan_to_num(step.predictions.standardized) ** 2)
     variance = squares / count
-    params, state = spec.params(form._replace(cov=form.cov * variance)), step.state._replace(cov=step.state.cov * variance)
+    params, state = (
+        spec.params(form._replace(cov=form.cov * variance)),
+        step.state._replace(cov=step.state.cov * variance),
+    )
     estimate = filtering.unfitted(spec, params, state, exog)._replace(
         log_likelihood=step.log_likelihood + (squares - count * (1 + jnp.log(variance))) / 2,
-        nobs=step.count,
+        nobs=step.nobs,
         status=solution.status,
         steps=solution.steps,
         gradient_norm=solution.gradient_norm,
     )
-    return screen(blank_unless(solution.status < Status.DEGENERATE.value, estimate), is_converged(solution.status))
+    return screen(
+        blank_unless(solution.status < Status.DEGENERATE.value, estimate), is_converged(solution.status)
+    )
 
 
 def fit(spec: Spec, settings: Settings, y: Array, exog: Array, start: VARParams | None) -> Estimate:
@@ -250,9 +276,13 @@ def standard_errors(spec: Spec, estimate: Estimate, y: Array, exog: Array) -> VA
     form = _standardized(spec.form(params), units)
     x = varma.flatten(form._replace(cov=form.cov[rows, columns]))
     likelihood = _objective(
-        lambda fast, x, sample: gaussian.log_likelihood(_innovations(spec, fast, form_of(x), sample), _count(sample))
+        lambda fast, x, sample: gaussian.log_likelihood(
+            _innovations(spec, fast, form_of(x), sample), _count(sample)
+        )
     )
-    cov, definite = solve_definite(-likelihood.hessian(x, _sample(spec, units, y, exog)), jnp.eye(len(x), dtype=x.dtype))
+    cov, definite = solve_definite(
+        -likelihood.hessian(x, _sample(spec, units, y, exog)), jnp.eye(len(x), dtype=x.dtype)
+    )
     slopes = jax.jacfwd(lambda x: _natural(form_of(x), units))(x)
     errors = jax.tree.map(lambda slope: safe_sqrt((slope @ cov * slope).sum(-1)), slopes)
     return blank_unless(definite.all(), spec.params(errors))

@@ -50,7 +50,7 @@ class Step(NamedTuple):
     state: VectorState
     predictions: Predictions
     log_likelihood: Array
-    count: Array
+    nobs: Array
 
 
 def first_row(y: Array) -> Array:
@@ -83,7 +83,9 @@ def observations(form: Form, y: Array, z: Array, start: Array) -> kalman.Observa
     return kalman.Observations(jnp.where(observed, y, 0).ravel(), observed.ravel(), offsets.ravel())
 
 
-def _filter(form: Form, belief: kalman.Belief, y: Array, z: Array, start: Array) -> tuple[kalman.Belief, kalman.Observations, kalman.Run]:
+def _filter(
+    form: Form, belief: kalman.Belief, y: Array, z: Array, start: Array
+) -> tuple[kalman.Belief, kalman.Observations, kalman.Run]:
     data, size = observations(form, y, z, start), len(belief.mean)
     run = kalman.run(forms.system(form), forms.padded(belief, y.shape[1]), data, start)
     return kalman.Belief(run.belief.mean[:size], run.belief.cov[:size, :size]), data, run
@@ -107,16 +109,23 @@ def _advance_conditionally(form: Form, state: VectorState, y: Array, z: Array, s
     history = jnp.pad(y, [(p, 0), (0, 0)], constant_values=jnp.nan)
     history = lax.dynamic_update_slice(history, state.recent, [start, zero])
     whole = jnp.isfinite(history).all(1)
-    ready = jnp.stack([jnp.arange(len(y) + 1) >= start] + [whole[i : i + len(y) + 1] for i in range(p)]).all(0)
+    ready = jnp.stack([jnp.arange(len(y) + 1) >= start] + [whole[i : i + len(y) + 1] for i in range(p)]).all(
+        0
+    )
     predictable = ready[:-1] & jnp.isfinite(z).all(0)
     counted = predictable & whole[p:]
 
     regressors = jnp.where(predictable, jnp.concatenate([z, lagged_rows(history, p)[:, p:]]), 0)
     fitted = (jnp.concatenate([form.loadings, *form.ar], 1) @ regressors).T
     root = jnp.linalg.cholesky(form.cov)
-    errors = jnp.where(counted[:, None], y - fitted, 0) @ solve_triangular(root, jnp.eye(k, dtype=y.dtype), lower=True).T
+    errors = (
+        jnp.where(counted[:, None], y - fitted, 0)
+        @ solve_triangular(root, jnp.eye(k, dtype=y.dtype), lower=True).T
+    )
     count = count_true(counted)
-    likelihood = gaussian.log_likelihood((errors.ravel(), 2 * count * jnp.log(jnp.diagonal(root)).sum()), count * k)
+    likelihood = gaussian.log_likelihood(
+        (errors.ravel(), 2 * count * jnp.log(jnp.diagonal(root)).sum()), count * k
+    )
     fitted = jnp.where(predictable[:, None], fitted, jnp.nan)
     predictions = Predictions(fitted, y - fitted, jnp.where(counted[:, None], errors, jnp.nan))
 
@@ -148,9 +157,9 @@ def estimate_at(spec: Spec, params: Any, y: Array, exog: Array) -> Estimate:
     finite = is_free_of_infinities(y, exog)
     params, y, exog = gate_gradient(finite, (params, y, exog))
     step = through_sample(spec, spec.form(params), y, exog)
-    unknown = (step.count == 0) & (jnp.isnan(step.state.mean).any() | (not spec.conditional))
+    unknown = (step.nobs == 0) & (jnp.isnan(step.state.mean).any() | (not spec.conditional))
     empty = unfitted(spec, params, step.state, exog)._replace(status=flag(unknown, Status.TOO_SHORT))
-    return extend(empty, step.state, step.log_likelihood, step.count, finite)
+    return extend(empty, step.state, step.log_likelihood, step.nobs, finite)
 
 
 filter_at = per_series(estimate_at)
@@ -164,12 +173,16 @@ def log_likelihood(spec: Spec, params: Any, y: Array, exog: Array) -> Array:
 
 
 @per_series
-def update(spec: Spec, estimate: Estimate, y: Array, exog: Array, length: Array) -> tuple[Estimate, Predictions]:
+def update(
+    spec: Spec, estimate: Estimate, y: Array, exog: Array, length: Array
+) -> tuple[Estimate, Predictions]:
     """Takes in the last `length` rows of `y` as those that follow the ones seen so far."""
     finite = is_free_of_infinities(y, exog)
     estimate, y, exog = gate_gradient(finite & is_converged(estimate.status), (estimate, y, exog))
     step = advance(spec, spec.form(estimate.params), estimate.state, y, exog, len(y) - length)
-    return extend(estimate, step.state, step.log_likelihood, step.count, finite), blank_unless(finite, step.predictions)
+    return extend(estimate, step.state, step.log_likelihood, step.nobs, finite), blank_unless(
+        finite, step.predictions
+    )
 
 
 @per_series
@@ -200,10 +213,14 @@ def forecast(spec: Spec, estimate: Estimate, exog: Array) -> tuple[Array, Array,
     return _means(spec, form, state, exog), safe_sqrt(jnp.diagonal(cov, axis1=1, axis2=2)), cov
 
 
-def _paths(spec: Spec, shape: tuple[int, ...], key: Array, form: Form, state: VectorState, exog: Array) -> Array:
+def _paths(
+    spec: Spec, shape: tuple[int, ...], key: Array, form: Form, state: VectorState, exog: Array
+) -> Array:
     means = _means(spec, form, state, exog)
     cov = jnp.pad(state.cov * state.inflation, (0, means.shape[1] - 1))
-    return means + kalman.simulate_errors(key, forms.system(form), cov, means.size, shape).reshape(*shape, *means.shape)
+    return means + kalman.simulate_errors(key, forms.system(form), cov, means.size, shape).reshape(
+        *shape, *means.shape
+    )
 
 
 @per_series
@@ -220,4 +237,5 @@ def simulate(spec: Spec, shape: tuple[int, ...], key: Array, params: Any, exog: 
     stable = forms.is_stable(form.ar)
     stationary = forms.stationary_state(spec.terms, gate_gradient(stable, form), first)
     belief = select(stable, stationary, kalman.Belief(*map(jnp.zeros_like, stationary)))
-    return _paths(spec, shape, key, form, VectorState(*belief, form.ar[:, 0], jnp.int32(0), jnp.ones((), exog.dtype)), exog)
+    state = VectorState(belief.mean, belief.cov, form.ar[:, 0], jnp.int32(0), jnp.ones((), exog.dtype))
+    return _paths(spec, shape, key, form, state, exog)

@@ -78,7 +78,8 @@ def system(form: Form) -> kalman.System:
         flat = polynomials.pad(polynomials.pad(columns.T, 0, k).ravel(), -1, k + 1)
         return flat.reshape(k, width + k + 1)[:, : width - 1]
 
-    return kalman.System(*map(from_next_place, effects), jnp.diagonal(root) ** 2)
+    of_values, of_shocks = map(from_next_place, effects)
+    return kalman.System(of_values, of_shocks, jnp.diagonal(root) ** 2)
 
 
 def padded(belief: kalman.Belief, k: int) -> kalman.Belief:

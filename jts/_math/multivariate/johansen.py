@@ -52,7 +52,7 @@ class JohansenTest(Record):
         if not 0 < level < 1:
             raise ValueError(f"`level` must lie strictly between 0 and 1, such as 0.05; got {level}.")
         pvalues = getattr(self._unlabelled(), f"{test}_pvalue")
-        failed = (pvalues != pvalues).any(-1)  # noqa: PLR0124
+        failed = (pvalues != pvalues).any(-1)
         rank = (pvalues < level).cumprod(-1).sum(-1) - failed
         return rank if self._labels is None else self._labels.attach(rank, ())
 
@@ -74,6 +74,8 @@ def rank_tests(spec: vecm.Spec, small_sample: bool, y: Array, exog: Array) -> Jo
     trace = jnp.cumsum(max_eigen[::-1])[::-1]
     n = np.arange(k, 0, -1.0)
     case = list(vecm.CASES).index(spec.case)
-    moments = np.stack([_TRACE[case], _MAX_EIGEN[case]], 1) @ np.stack([n**2, n, n**0, n == 1, n == 2, n**0.5])
+    moments = np.stack([_TRACE[case], _MAX_EIGEN[case]], 1) @ np.stack(
+        [n**2, n, n**0, n == 1, n == 2, n**0.5]
+    )
     pvalues = gamma_tail(jnp.stack([trace, max_eigen]), *jnp.asarray(moments, y.dtype))
     return JohansenTest(ratios / (1 + ratios), trace, pvalues[0], max_eigen, pvalues[1], count, status)

@@ -1,5 +1,6 @@
 """Vector autoregressions by least squares, and the choice of their order."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -11,6 +12,7 @@ from jts._kernels.derivatives import gate_gradient
 from jts._kernels.per_series import per_series
 from jts._math.estimate import Estimate, best_index, count_true, screen, unless_failed
 from jts._math.multivariate import filtering
+from jts._math.multivariate import form as forms
 from jts._math.multivariate.form import Form, Terms, design
 from jts._math.multivariate.varma import Spec, VARParams
 from jts._optimize.status import Status, flag, is_converged, worst
@@ -34,7 +36,7 @@ class Regression(NamedTuple):
     """The triangular factor of the complete rows, their number, and what went wrong, if anything."""
 
     r: Array
-    count: Array
+    nobs: Array
     status: Array
 
 
@@ -73,23 +75,28 @@ def solve(spec: Spec, y: Array, exog: Array) -> tuple[VARParams, Array, Array]:
     return spec.params(Form(ar, ar[:0], loadings, errors.T @ errors / count)), count, status
 
 
-def conditional_estimate(spec: Spec, params: object, count: Array, status: Array, y: Array, exog: Array) -> Estimate:
+def conditional_estimate(spec: forms.Spec, solve: Callable, y: Array, exog: Array) -> Estimate:
     """The estimate of a least-squares fit, whose likelihood follows from its covariance alone."""
+    params, count, status = unless_failed(lambda *data: solve(spec, *data), y, exog)
     y, exog = gate_gradient(is_converged(status), (y, exog))
     form, k = spec.form(params), y.shape[1]
     state = filtering.through_sample(spec, form, y, exog).state
     log_det = 2 * jnp.log(jnp.diagonal(jnp.linalg.cholesky(form.cov))).sum()
     likelihood = -count * (log_det + k * float(1 + np.log(2 * np.pi))) / 2
     estimate = filtering.unfitted(spec, params, state, exog)
-    return screen(estimate._replace(log_likelihood=likelihood, nobs=count, status=status), is_converged(status))
+    return screen(
+        estimate._replace(log_likelihood=likelihood, nobs=count, status=status), is_converged(status)
+    )
 
 
 @per_series
 def fit(spec: Spec, y: Array, exog: Array) -> Estimate:
-    params, count, status = unless_failed(lambda *data: solve(spec, *data), y, exog)
-    estimate = conditional_estimate(spec, params, count, status, y, exog)
+    estimate = conditional_estimate(spec, solve, y, exog)
+    count = estimate.nobs
     regressors = spec.n_coefficients(y.shape[1], exog.shape[1]) // y.shape[1]
-    return estimate._replace(state=estimate.state._replace(inflation=count.astype(y.dtype) / (count - regressors)))
+    return estimate._replace(
+        state=estimate.state._replace(inflation=count.astype(y.dtype) / (count - regressors))
+    )
 
 
 def covariance_errors(cov: Array, count: Array) -> Array:
@@ -125,8 +132,13 @@ def select_order(terms: Terms, max_lags: int, y: Array, exog: Array) -> OrderSel
         n, size = count.astype(y.dtype), regressors.astype(y.dtype)
         log_det = 2 * jnp.log(jnp.abs(roots)).sum(1) - k * jnp.log(n)
         penalties = [weight * k * size / n for weight in (2, jnp.log(n), 2 * jnp.log(jnp.log(n)))]
-        return log_det[:, None] + jnp.stack([*penalties, k * jnp.log((n + size) / (n - size))], 1), count, status
+        return (
+            log_det[:, None] + jnp.stack([*penalties, k * jnp.log((n + size) / (n - size))], 1),
+            count,
+            status,
+        )
 
     logs, count, status = unless_failed(criteria, y, exog)
     table = jnp.concatenate([logs[:, :3], jnp.exp(logs[:, 3:])], 1)
-    return OrderSelection(*best_index(logs), table, count, status)
+    aic, bic, hqic, fpe = best_index(logs)
+    return OrderSelection(aic, bic, hqic, fpe, table, count, status)

@@ -62,7 +62,9 @@ def constrain(raw: Array, root: Array) -> Array:
 
     def step(predictors: _Predictors, inputs: tuple[Array, Array]) -> tuple[_Predictors, None]:
         lag, matrix = inputs
-        return _extend(predictors, lag, solve_triangular(_root_of_one_plus_square(matrix), matrix, lower=True)), None
+        return _extend(
+            predictors, lag, solve_triangular(_root_of_one_plus_square(matrix), matrix, lower=True)
+        ), None
 
     unit, _ = lax.scan(step, _start(raw, jnp.eye(len(root), dtype=raw.dtype)), (jnp.arange(len(raw)), raw))
     scale = _over(root, unit.forward_root)
@@ -80,7 +82,9 @@ def unconstrain(coefficients: Array, cov: Array) -> Array:
         unexplained = gamma[lag + 1] - (old.forward @ gamma[jnp.maximum(lag - lags, 0)]).sum(0)
         partial = solve_triangular(old.forward_root, unexplained, lower=True)
         partial = solve_triangular(old.backward_root, partial.T, lower=True).T
-        return _extend(old, lag, partial), solve_triangular(_root_of_one_plus_square(partial, -1), partial, lower=True)
+        return _extend(old, lag, partial), solve_triangular(
+            _root_of_one_plus_square(partial, -1), partial, lower=True
+        )
 
     return lax.scan(step, _start(coefficients, jnp.linalg.cholesky(gamma[0])), lags)[1]
 
@@ -96,15 +100,23 @@ def invertible_twin(form: Form) -> Form:
 
     def double(_: int, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
         transition, information, cov = carry
-        moved, kept = jnp.split(jnp.linalg.solve(identity + cov @ information, jnp.hstack([transition, cov])), 2, 1)
-        return transition @ moved, information + transition.T @ information @ moved, cov + transition @ kept @ transition.T
+        moved, kept = jnp.split(
+            jnp.linalg.solve(identity + cov @ information, jnp.hstack([transition, cov])), 2, 1
+        )
+        return (
+            transition @ moved,
+            information + transition.T @ information @ moved,
+            cov + transition @ kept @ transition.T,
+        )
 
     transition = jnp.eye(len(ma), k=k, dtype=ma.dtype) - ma @ identity[:k]
-    start = transition, jnp.pad(jnp.linalg.inv(form.cov), (0, len(ma) - k)), identity * epsilon(ma) ** 0.75
+    start = (transition, jnp.pad(jnp.linalg.inv(form.cov), (0, len(ma) - k)), identity * epsilon(ma) ** 0.75)
     state_cov = lax.fori_loop(0, 28, double, start)[2]
     cov = form.cov + (state_cov[:k, :k] + state_cov[:k, :k].T) / 2
     gain = jnp.linalg.solve(cov, polynomials.pad(state_cov[:k], -k, k) + form.cov @ ma.T).T
-    return form._replace(ma=-within_radius(-gain.reshape(form.ma.shape), 1 - max(1e-6, 2 * epsilon(ma) ** 0.6)), cov=cov)
+    return form._replace(
+        ma=-within_radius(-gain.reshape(form.ma.shape), 1 - max(1e-6, 2 * epsilon(ma) ** 0.6)), cov=cov
+    )
 
 
 def covariance_root(raw: Array, k: int) -> Array:

@@ -7,6 +7,7 @@ import numpy as np
 from jax import Array
 
 from jts._kernels.per_series import per_series
+from jts._kernels.polynomials import resize
 from jts._math.multivariate import stationarity
 from jts._math.multivariate.form import Form, Terms
 from jts._record import Record, axes, record
@@ -45,7 +46,8 @@ class Spec:
 
     def params(self, form: Form) -> VARParams:
         trend, exog = jnp.split(form.loadings, [self.terms.powers], 1)
-        return VARParams(form.ar, form.ma, *jnp.pad(trend, [(0, 0), (0, 2 - self.terms.powers)]).T, exog, form.cov)
+        intercept, slope = resize(trend, 2).T
+        return VARParams(form.ar, form.ma, intercept, slope, exog, form.cov)
 
     def n_dynamic(self, k: int) -> int:
         """The coefficients that take degrees of freedom from a portmanteau test."""
@@ -58,7 +60,9 @@ class Spec:
 def split(spec: Spec, k: int, vector: Array, n_cov: int) -> Form:
     """Cuts a vector into the parts of a form, leaving the last `n_cov` entries as they are."""
     ar, ma, loadings, cov = jnp.split(vector, [*np.cumsum([spec.p, spec.q]) * k * k, len(vector) - n_cov])
-    return Form(ar.reshape(spec.p, k, k), ma.reshape(spec.q, k, k), loadings.reshape(k, loadings.size // k), cov)
+    return Form(
+        ar.reshape(spec.p, k, k), ma.reshape(spec.q, k, k), loadings.reshape(k, loadings.size // k), cov
+    )
 
 
 def from_raw(raw: Form) -> Form:

@@ -11,7 +11,8 @@ from jax.scipy.linalg import solve_triangular
 from jts._kernels import least_squares, windows
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.per_series import per_series
-from jts._math.estimate import Estimate, unless_failed
+from jts._kernels.polynomials import resize
+from jts._math.estimate import Estimate
 from jts._math.multivariate import filtering, regression, stationarity, varma
 from jts._math.multivariate.form import Form, Terms, design
 from jts._optimize.status import is_converged
@@ -107,7 +108,14 @@ def reduced_rank(spec: Spec, y: Array, exog: Array) -> tuple[Blocks, Array, Arra
     free, restricted, others = jnp.split(z, [spec.free_powers, spec.terms.powers])
     levels = windows.lagged(y.T, 1)
     changes = y.T - levels
-    rows = [free, others, filtering.lagged_rows(changes.T, spec.diff_lags), levels, restricted - spec.free_powers, changes]
+    rows = [
+        free,
+        others,
+        filtering.lagged_rows(changes.T, spec.diff_lags),
+        levels,
+        restricted - spec.free_powers,
+        changes,
+    ]
     r, count, status = regression.factorize(jnp.concatenate(rows))
     first = len(r) - 2 * k - spec.restricted
     return Blocks(r, first, r[first:-k, first:-k], r[first:-k, -k:], r[-k:, -k:]), count, status
@@ -121,7 +129,8 @@ def signal_to_noise(blocks: Blocks) -> Array:
 def _params(spec: Spec, alpha: Array, beta: Array, short_run: Array, cov: Array) -> VECMParams:
     loadings, gamma = regression.unstack(short_run, spec.diff_lags)
     trend, seasonal, exog = jnp.split(loadings, [spec.free_powers, spec.terms.size - spec.restricted], 1)
-    return VECMParams(alpha, beta, gamma, *jnp.pad(trend, [(0, 0), (0, 2 - spec.free_powers)]).T, seasonal, exog, cov)
+    intercept, slope = resize(trend, 2).T
+    return VECMParams(alpha, beta, gamma, intercept, slope, seasonal, exog, cov)
 
 
 def _given_beta(blocks: Blocks, beta: Array) -> Array:
@@ -140,12 +149,16 @@ def solve(spec: Spec, y: Array, exog: Array) -> tuple[VECMParams, Array, Array]:
     beta = jnp.concatenate([jnp.eye(spec.rank, dtype=y.dtype), lower])
     r, size = _given_beta(blocks, beta), blocks.short_run + spec.rank
     short_run, alpha = jnp.split(least_squares.coefficients(r, size), [blocks.short_run])
-    return _params(spec, alpha.T, beta, short_run, r[size:, size:].T @ r[size:, size:] / count), count, status
+    return (
+        _params(spec, alpha.T, beta, short_run, r[size:, size:].T @ r[size:, size:] / count),
+        count,
+        status,
+    )
 
 
 @per_series
 def fit(spec: Spec, y: Array, exog: Array) -> Estimate:
-    return regression.conditional_estimate(spec, *unless_failed(lambda *data: solve(spec, *data), y, exog), y, exog)
+    return regression.conditional_estimate(spec, solve, y, exog)
 
 
 @per_series
@@ -156,7 +169,10 @@ def standard_errors(spec: Spec, estimate: Estimate, y: Array, exog: Array) -> VE
     moments = regression.inverse_moments(_given_beta(blocks, params.beta)[:-k, :-k])
     short_run, alpha = jnp.split(jnp.sqrt(moments[:, None] * jnp.diagonal(params.cov)), [blocks.short_run])
     whitened = solve_triangular(jnp.linalg.cholesky(params.cov), params.alpha, lower=True)
-    by_row, by_relation = (regression.inverse_moments(least_squares.factorize(x.T).r) for x in (blocks.levels[:, spec.rank :], whitened))
+    by_row, by_relation = (
+        regression.inverse_moments(least_squares.factorize(x.T).r)
+        for x in (blocks.levels[:, spec.rank :], whitened)
+    )
     beta = jnp.pad(jnp.sqrt(by_row[:, None] * by_relation), [(spec.rank, 0), (0, 0)])
     return _params(spec, alpha.T, beta, short_run, regression.covariance_errors(params.cov, count))
 
@@ -173,7 +189,9 @@ def constrain(spec: Spec, k: int, raw: Array) -> VECMParams:
     alpha, lower, short_run, cov = jnp.split(raw, edges)
     beta = jnp.concatenate([jnp.eye(spec.rank, dtype=raw.dtype), lower.reshape(rows, spec.rank)])
     root = stationarity.covariance_root(cov, k)
-    return _params(spec, alpha.reshape(k, spec.rank), beta, short_run.reshape(short_run.size // k, k), root @ root.T)
+    return _params(
+        spec, alpha.reshape(k, spec.rank), beta, short_run.reshape(short_run.size // k, k), root @ root.T
+    )
 
 
 @per_series
@@ -183,4 +201,6 @@ def unconstrain(spec: Spec, params: VECMParams) -> Array:
     lower = jnp.linalg.solve(top.T, params.beta[spec.rank :].T).T
     trend = jnp.stack([params.intercept, params.trend])[: spec.free_powers]
     parts = params.alpha @ top.T, lower, trend, params.seasonal.T, params.exog.T, params.gamma.mT
-    return jnp.concatenate([*(part.ravel() for part in parts), stationarity.unconstrain_covariance(params.cov)])
+    return jnp.concatenate(
+        [*(part.ravel() for part in parts), stationarity.unconstrain_covariance(params.cov)]
+    )

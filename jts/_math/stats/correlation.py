@@ -51,7 +51,11 @@ def _autocorrelations(lags: int, y: Array) -> tuple[Array, Array, Array]:
     """The autocorrelations (white noise's if there are none), n, and whether they exist."""
     scores, valid = standardize(y)
     sums = windows.lagged_products(scores.deviations[None], lags)[:, 0, 0]
-    return jnp.where(valid, sums / jnp.where(valid, sums[0], 1), jnp.arange(lags + 1) == 0), scores.count, valid
+    return (
+        jnp.where(valid, sums / jnp.where(valid, sums[0], 1), jnp.arange(lags + 1) == 0),
+        scores.nobs,
+        valid,
+    )
 
 
 def _partials(acf: Array) -> Array:
@@ -82,7 +86,9 @@ def correlogram(lags: int, y: Array, quantile: Array) -> Correlogram:
     values, count, valid = _autocorrelations(lags, y)
     white = jnp.where(jnp.arange(lags + 1) > 0, quantile * lax.rsqrt(jnp.maximum(count, 1)), 0)
     inflation = jnp.sqrt(2 * windows.lagged(jnp.cumsum(values**2), 1, 1) - 1)
-    return Correlogram(*(jnp.where(valid, x, jnp.nan) for x in (values, _partials(values), white * inflation, white)))
+    return Correlogram(
+        *(jnp.where(valid, x, jnp.nan) for x in (values, _partials(values), white * inflation, white))
+    )
 
 
 @per_series
@@ -99,8 +105,8 @@ def ljung_box(lags: int, y: Array, fitted: Array) -> TestResult:
 def _autocovariances(lags: int, y: Array) -> tuple[Array, Array]:
     """Dividing each variable by the root of its own n keeps the sequence positive semidefinite."""
     centered = jax.vmap(center)(y.T)
-    rows = centered.deviations * lax.rsqrt(jnp.maximum(centered.count, 1))[:, None]
-    return windows.lagged_products(rows, lags), centered.finite & (centered.count > 0)
+    rows = centered.deviations * lax.rsqrt(jnp.maximum(centered.nobs, 1))[:, None]
+    return windows.lagged_products(rows, lags), centered.finite & (centered.nobs > 0)
 
 
 @per_series

@@ -46,5 +46,5 @@ def pvalue(statistic: Array, trend: str, variables: int) -> tuple[Array, Array]:
     """The p-value, and whether it is only a bound because the statistic is out of range."""
     lowest, highest, middle, left, right = _TABLE[trend][variables - 1]
     x = jnp.clip(statistic, lowest, highest)
-    pieces = (jnp.polyval(jnp.array(piece[::-1], x.dtype), x) for piece in (left, right))
-    return ndtr(jnp.where(x <= middle, *pieces)), (statistic < lowest) | (statistic > highest)
+    below, above = (jnp.polyval(jnp.array(piece[::-1], x.dtype), x) for piece in (left, right))
+    return ndtr(jnp.where(x <= middle, below, above)), (statistic < lowest) | (statistic > highest)

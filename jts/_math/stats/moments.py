@@ -16,7 +16,7 @@ class Centered(NamedTuple):
 
     deviations: Array
     observed: Array
-    count: Array
+    nobs: Array
     finite: Array
 
 
@@ -33,8 +33,8 @@ def center(y: Array) -> Centered:
 def standardize(y: Array, ddof: int = 0) -> tuple[Centered, Array]:
     """The z-scores, zero where missing, and whether they exist."""
     centered = center(y)
-    std = safe_sqrt((centered.deviations**2).sum() / jnp.maximum(centered.count - ddof, 1))
-    valid = centered.finite & (std > 0) & (centered.count > ddof)
+    std = safe_sqrt((centered.deviations**2).sum() / jnp.maximum(centered.nobs - ddof, 1))
+    valid = centered.finite & (std > 0) & (centered.nobs > ddof)
     return centered._replace(deviations=centered.deviations / jnp.where(valid, std, 1)), valid
 
 
@@ -47,14 +47,14 @@ def zscore(ddof: int, y: Array) -> Array:
 @per_series
 def standardized_moment(order: int, less: float, y: Array) -> Array:
     scores, valid = standardize(y)
-    return safe_divide((scores.deviations**order).sum(), scores.count, valid) - less
+    return safe_divide((scores.deviations**order).sum(), scores.nobs, valid) - less
 
 
 @per_series
 def jarque_bera_statistic(y: Array) -> Array:
     """n (S^2 + K^2 / 4) / 6, from the skewness S and the excess kurtosis K."""
     scores, valid = standardize(y)
-    count = jnp.maximum(scores.count, 1)
+    count = jnp.maximum(scores.nobs, 1)
     skewness, kurtosis = ((scores.deviations**order).sum() / count for order in (3, 4))
     return jnp.where(valid, count * (skewness**2 + (kurtosis - 3) ** 2 / 4) / 6, jnp.nan)
 

@@ -51,6 +51,7 @@ def _by_season(x: Array, present: Array, period: int) -> Array:
         lags = range(-(_CYCLES // 2), _CYCLES // 2 + 1)
         padded = polynomials.pad(x, _CYCLES * period, _CYCLES * period)
         shifted = (padded[(_CYCLES + lag) * period :][: len(x)] for lag in lags)
-        return sum(float(w) * part for w, part in zip(_tricube(_CYCLES // 2 + 2)[1][2:], shifted))
+        weights = _tricube(_CYCLES // 2 + 2)[1][2:-2]
+        return sum((float(w) * part for w, part in zip(weights, shifted)), jnp.zeros_like(x))
 
     return jnp.where(present > 0, sums(x) / sums(present), 0)

@@ -71,7 +71,9 @@ def _schwert(n: Any) -> Any:
     return 12 * (n / 100) ** 0.25
 
 
-def _dickey_fuller(trend: str, lags: int | None, most: int | None, y: Array) -> tuple[Array, Array, Array, Array]:
+def _dickey_fuller(
+    trend: str, lags: int | None, most: int | None, y: Array
+) -> tuple[Array, Array, Array, Array]:
     """The t statistic of the lagged level, the lags, the rows used, and a status."""
     observed, noise, finite = jnp.isfinite(y), _rounding(y), ~jnp.isinf(y).any()
     y = jnp.where(observed, y, 0) if trend == "n" else center(y).deviations
@@ -108,7 +110,9 @@ def _dickey_fuller(trend: str, lags: int | None, most: int | None, y: Array) -> 
     candidates = jnp.arange(width + 1)
     squares = jnp.where(jnp.arange(len(r)) > len(terms) + candidates[:, None], r[:, -1] ** 2, 0).sum(1)
     admissible = (candidates <= limit) & (len(terms) + candidates < first_true(~independent))
-    order = jnp.argmin(jnp.where(admissible, count * jnp.log(squares) + 2 * candidates, jnp.inf)).astype(jnp.int32)
+    order = jnp.argmin(jnp.where(admissible, count * jnp.log(squares) + 2 * candidates, jnp.inf)).astype(
+        jnp.int32
+    )
     narrow = min(_FEW_LAGS, width)
     return lax.cond(order <= narrow, lambda: test(order, narrow), lambda: test(order, width))
 
@@ -117,7 +121,9 @@ def _lag_limit(runs: Array, n_terms: int, most: int | None, width: int) -> Array
     """Schwert's rule, cut so that the longest regression keeps degrees of freedom, gaps or not."""
     n, orders = count_true(runs > 0), np.arange(1, width + 1)
     wanted = jnp.ceil(_schwert(n) - 1e-5).astype(jnp.int32) if most is None else most
-    supported = count_true(lax.map(lambda order: count_true(runs >= order + 2), orders) >= 2 * orders + n_terms - 1)
+    supported = count_true(
+        lax.map(lambda order: count_true(runs >= order + 2), orders) >= 2 * orders + n_terms - 1
+    )
     return jnp.maximum(jnp.minimum(jnp.minimum(wanted, n // 3 - n_terms), supported), 0)
 
 
@@ -159,7 +165,7 @@ def kpss_statistic(trend: str, lags: Array | int | None, y: Array) -> tuple[Arra
     extended = polynomials.pad(sums, len(y), len(y))
     moving = extended[len(y) :] - lax.dynamic_slice(extended, [len(y) - order - 1], [2 * len(y)])
     long_run = (moving**2).sum() / (n * (order + 1))
-    return jnp.where(observed, sums**2, 0).sum() / (n**2 * long_run), order.astype(jnp.int32), count, status
+    return (jnp.where(observed, sums**2, 0).sum() / (n**2 * long_run), order.astype(jnp.int32), count, status)
 
 
 def _hobijn_lags(residuals: Array, n: Array) -> Array:
