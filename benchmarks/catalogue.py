@@ -21,7 +21,7 @@ KEY = jax.random.key(0)
 
 @dataclasses.dataclass
 class Entry:
-    """`ours` takes the data, and `time_axis` unless `joint`. `theirs` takes one series, or all if `batched`."""
+    """`ours` takes data and, unless `joint`, `time_axis`. `theirs` takes a series, or all if `batched`."""
 
     ours: Callable
     peer: str = ""
@@ -88,6 +88,11 @@ def correlations(y):
     return y.mT @ y / y.shape[-2] if hasattr(y, "mT") else y.T @ y / len(y)
 
 
+def indefinite(y):
+    k = y.shape[-1]
+    return (correlations(y).clip(-0.9, 0.9) * (1 - 2 * np.eye(k)[::-1])) * (1 - np.eye(k)) + np.eye(k)
+
+
 MODEL = jts.ARIMA((1, 1, 2))
 PARAMS = MODEL.params(ar=0.5, ma=[0.2, 0.1])
 ARIMA = MODEL.fit, lambda y: sm.tsa.SARIMAX(y, order=(1, 1, 2)).filter([0.5, 0.2, 0.1, 1])
@@ -130,7 +135,8 @@ ENTRIES = {
         partial(jts.stats.ljung_box, lags=24), lambda y: sm.tsa.acf(y, nlags=24, qstat=True)
     ),
     "yule_walker": in_statsmodels(
-        partial(jts.stats.yule_walker, order=7), partial(sm.regression.yule_walker, order=7, method="mle")
+        partial(jts.stats.yule_walker, order=7, time_axis=0),
+        partial(sm.regression.yule_walker, order=7, method="mle"),
     ),
     "adf": in_statsmodels(
         partial(jts.stats.adf, trend="ct"), partial(sm.tsa.adfuller, regression="ct"), longest=20_000
@@ -152,8 +158,8 @@ ENTRIES = {
         1000,
     ),
     "nearest_correlation": in_statsmodels(
-        lambda y: jts.random.nearest_correlation(correlations(y)),
-        lambda y: sm.stats.corr_nearest(correlations(y)),
+        lambda y: jts.random.nearest_correlation(indefinite(y)),
+        lambda y: sm.stats.corr_nearest(indefinite(y)),
         5,
         panel=(50, 700),
     ),

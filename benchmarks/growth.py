@@ -2,6 +2,7 @@
 
 import threading
 import warnings
+from functools import partial
 
 import jax
 import numpy as np
@@ -13,11 +14,17 @@ from benchmarks.harness import best, duration
 
 
 def panel(function, gaps=0.0):
-    return lambda n, t: lambda y=data.arma(n, t, gaps=gaps): function(y, time_axis=1)
+    return lambda n, t: partial(function, data.arma(n, t, gaps=gaps), time_axis=1)
 
 
 def system(function, ma=0.0):
-    return lambda n, t: lambda y=data.systems(n, t, ma=ma): function(y)
+    return lambda n, t: partial(function, data.systems(n, t, ma=ma))
+
+
+@jax.jit
+@jax.grad
+def influence(y):
+    return ARMA.fit(y, time_axis=1).params.ar.sum()
 
 
 ARMA = jts.ARMA(2, 1)
@@ -35,14 +42,7 @@ CASES = {  # Each with its usual number of series; the usual length is 1,000.
         300,
     ),
     "ARMA fit with gaps": (panel(ARMA.fit, 0.05), 200),
-    "gradient through the fit": (
-        lambda n, t: (
-            lambda y=data.arma(n, t), f=jax.jit(jax.grad(lambda y: ARMA.fit(y, time_axis=1).params.ar.sum())): (
-                f(y)
-            )
-        ),
-        100,
-    ),
+    "gradient through the fit": (lambda n, t: partial(influence, data.arma(n, t)), 100),
     "pooled fit": (panel(jts.AR(2).fit_pooled), 200),
     "AutoARIMA": (panel(jts.AutoARIMA().fit), 16),
     "VAR": (system(jts.VAR(4).fit), 300),

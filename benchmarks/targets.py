@@ -113,7 +113,8 @@ def varma():
         from statsmodels.tsa.api import VARMAX
 
         def note(fit, theirs):
-            return f"least gain in log-likelihood {min(fit.log_likelihood[: len(theirs)] - np.array(theirs)):+.4f}"
+            gains = fit.log_likelihood[: len(theirs)] - np.array(theirs)
+            return f"least gain in log-likelihood {min(gains):+.4f}"
 
         return [
             Peer(

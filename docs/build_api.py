@@ -53,10 +53,8 @@ def render():
             if inspect.ismodule(item):
                 continue
             built_by_users = inspect.isfunction(item) or hasattr(item, "fit")
-            parts.append(
-                "### "
-                f"`{module.__name__}.{name}{signature(item) if built_by_users else ''}`\n\n{markdown(item.__doc__)}"
-            )
+            call = signature(item) if built_by_users else ""
+            parts.append(f"### `{module.__name__}.{name}{call}`\n\n{markdown(item.__doc__)}")
             if hasattr(item, "_axes"):
                 parts.append(
                     "Fields: "

@@ -46,6 +46,9 @@ __all__ = [
 ]
 
 
+_MOST_UNKNOWNS = 1500
+
+
 def zscore(y: Any, *, ddof: int = 0, time_axis: int | None = None) -> Array:
     """Each series less its mean, over its standard deviation with divisor n - `ddof`."""
     data = read_series(y, time_axis)
@@ -108,6 +111,12 @@ def yule_walker(y: Any, order: int, *, time_axis: int | None = None) -> YuleWalk
     panel = time_axis is not None or is_ragged(y, 1)
     joint = not panel and (is_ragged(y, 2) or np.ndim(y) > 1)
     data = read_system(y, calendar=True) if joint else read_series(y, time_axis, calendar=True)
+    unknowns = data.values.shape[-1] * checks.whole_number(order, "order") if joint else 0
+    if unknowns > min(data.length, _MOST_UNKNOWNS):
+        raise ValueError(
+            f"A VAR of this `order` has {unknowns:,} coefficients an equation; the limit is the length of the "
+            f"series or {_MOST_UNKNOWNS:,}. For separate series, pass `time_axis`."
+        )
     function = correlation.vector_yule_walker if joint else correlation.yule_walker
     return run(function, (_lags(order, data, "order"),), data.operand)._labelled(data.labels)
 

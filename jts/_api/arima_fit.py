@@ -21,7 +21,7 @@ from jts._record import record
 class ARIMAFit(Fit):
     """A fitted ARIMA model, or a batch of them. `params` and `stderr` are `ARIMAParams`."""
 
-    _filtering: ClassVar = filtering
+    _filtering: ClassVar[Any] = filtering
     _forecast_type = Forecast
     _value_axes = ("time",)
     _criteria = ("aic", "aicc", "bic", "hqic")

@@ -42,7 +42,7 @@ class VARMA(VectorModel):
     trend: str = "c"
 
     _params_type = VARParams
-    _parametrization: ClassVar = varma
+    _parametrization: ClassVar[Any] = varma
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "p", checks.whole_number(self.p, "p"))

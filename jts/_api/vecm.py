@@ -38,7 +38,7 @@ class VECM(VectorModel):
     seasons: int = 0
 
     _params_type = VECMParams
-    _parametrization: ClassVar = vecm
+    _parametrization: ClassVar[Any] = vecm
 
     def __post_init__(self) -> None:
         for name in ("diff_lags", "rank", "seasons"):

@@ -30,7 +30,7 @@ class VectorFit(Fit):
     coefficients.
     """
 
-    _filtering: ClassVar = filtering
+    _filtering: ClassVar[Any] = filtering
     _forecast_type = VectorForecast
     _value_axes = ("time", "variable")
     _criteria = ("aic", "bic", "hqic", "fpe")

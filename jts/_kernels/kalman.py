@@ -196,6 +196,6 @@ def simulate_errors(key: Array, system: System, cov: Array, length: int, shape: 
         value = state[..., :1] + shock
         return advance(state) + ar * value + ma * shock, value[..., 0]
 
-    noise = 4 * size * epsilon(cov) * (jnp.diagonal(cov) + jnp.resize(system.variance, [size]))
+    noise = 4 * size * epsilon(cov) * (jnp.diagonal(cov) + jnp.resize(system.variance, (size,)))
     state = jnp.moveaxis(draws[:size, ..., 0], 0, -1) @ semidefinite_cholesky(cov, noise).T
     return jnp.moveaxis(lax.scan(step, state, (jnp.arange(length), draws[size:]))[1], 0, -1)

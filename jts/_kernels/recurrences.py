@@ -15,6 +15,8 @@ from jax import Array, lax
 
 from jts._kernels.polynomials import divide
 
+_MOST_SEPARATE_LAGS = 8
+
 State = dict[str, Array]
 Recur = Callable[[str, Any, Any], tuple[Array, Array]]
 Step = Callable[[Recur, Any], Any]
@@ -61,6 +63,15 @@ def all_pole(denominator: Array, x: Array) -> Array:
     """y with denominator(B) y = x, from rest. The denominator starts with 1."""
     if len(denominator) == 1:
         return x
-    if len(denominator) > 2:
+    if len(denominator) == 2:
+        return solve(lambda recur, x: recur("y", -denominator[1], x)[1], {"y": jnp.zeros_like(x[0])}, x)[1]
+    if len(denominator) > _MOST_SEPARATE_LAGS:
         return divide(x, denominator)
-    return solve(lambda recur, x: recur("y", -denominator[1], x)[1], {"y": jnp.zeros_like(x[0])}, x)[1]
+
+    def step(past: list[Array], x: Array) -> tuple[list[Array], Array]:
+        y = sum((-c * old for c, old in zip(feedback[::-1], past[::-1])), x)
+        return [y, *past[:-1]], y
+
+    # As separate numbers, the lags of many series lie side by side in vectors.
+    feedback = list(denominator[1:])
+    return lax.scan(step, [jnp.zeros_like(x[0])] * len(feedback), x)[1]

@@ -116,7 +116,8 @@ def nearest_correlation(matrix: Array) -> Array:
     Stepping the shift by the diagonal's error is Higham's (2002) alternating projection.
     """
     identity = jnp.eye(len(matrix), dtype=matrix.dtype)
-    matrix = jnp.where(identity, 1, (matrix + matrix.T) / 2)
+    finite = jnp.isfinite(matrix).all()
+    matrix = jnp.where(identity, 1, jnp.where(finite, matrix + matrix.T, 0) / 2)
 
     def excess(shift: Array, matrix: Array) -> Array:
         return jnp.diagonal(_positive_part(matrix + jnp.diag(shift))) - 1
@@ -128,7 +129,7 @@ def nearest_correlation(matrix: Array) -> Array:
     start = jnp.zeros(len(matrix), matrix.dtype), jnp.ones((), matrix.dtype), 0
     shift, *_ = lax.while_loop(lambda c: (c[1] > epsilon(matrix) ** 0.75) & (c[2] < 5000), step, start)
     shift = follow_minimum(excess, jax.jacfwd(excess), shift, matrix)
-    return correlation_of(_positive_part(matrix + jnp.diag(shift)))
+    return jnp.where(finite, correlation_of(_positive_part(matrix + jnp.diag(shift))), jnp.nan)
 
 
 def correlation_of(cov: Array) -> Array:

@@ -5,7 +5,7 @@ from jax import Array, lax
 
 from jts._kernels import polynomials, recurrences, windows
 from jts._kernels.linalg import safe_divide
-from jts._kernels.per_series import per_series
+from jts._kernels.per_series import in_lockstep, per_series
 from jts._math.estimate import first_true
 
 
@@ -47,7 +47,7 @@ def wma(center: bool, min_periods: int, y: Array, weights: Array) -> Array:
     return safe_divide(sums, total, enough & (total != 0))[lead:]
 
 
-@per_series
+@in_lockstep
 def lfilter(b: Array, a: Array, x: Array) -> Array:
     """Starts from rest at the first observation. What depends on a later gap is NaN."""
     missing, time = jnp.isnan(x), jnp.arange(len(x))

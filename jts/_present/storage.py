@@ -89,7 +89,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     if value is None or isinstance(value, bool | int | float | str):
         return value
     cls: Any = type(value)
-    if SAVED_TYPES.get(cls.__name__) is cls:
+    if cls in SAVED_TYPES.values():
         names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
         return {
             "type": cls.__name__,
