@@ -194,7 +194,7 @@ CASES = {
     "ARMA(2,1) under jit(vmap)": arma_traced,
     "ARMA(2,1) as a whole process": whole_process,
     "airline, M3 monthly": lambda: arima(
-        AIRLINE, data.competition("M3", "monthly")[0], 15, rustima=1428, statsmodels=1428, statsforecast=1428
+        AIRLINE, data.competition("M3", "monthly")[0], 15, rustima=1428, statsmodels=200, statsforecast=200
     ),
     **{f"one series, T = {n:,}": partial(one_series, n) for n in (100, 1000, 10_000, 1_000_000)},
     "5% gaps, 10,000 x 1,000": lambda: arima(ARMA, data.arma(10_000, 1000, gaps=0.05), 50, statsmodels=50),

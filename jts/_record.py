@@ -41,7 +41,10 @@ def _pick(leaf: Any, positions: Any) -> Any:
     if isinstance(leaf, jax.Array) and any(jax.typeof(leaf).sharding.spec):
         # On a mesh with explicit axes, JAX must be told where the result goes: to every device.
         sharding: Any = jax.typeof(leaf).sharding if isinstance(leaf, jax.core.Tracer) else leaf.sharding
-        return leaf.at[positions].get(out_sharding=jax.NamedSharding(sharding.mesh, jax.P()))
+        everywhere = jax.NamedSharding(sharding.mesh, jax.P())
+        if leaf.size:
+            return leaf.at[positions].get(out_sharding=everywhere)
+        return np.zeros(leaf.shape, leaf.dtype)[positions]
     return leaf[positions]
 
 

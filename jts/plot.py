@@ -147,8 +147,11 @@ def forecast(
             half = normal_quantile(level) * std[:, i]
             panel.fill_between(times, mean[:, i] - half, mean[:, i] + half, color="C0", **_BAND)
         panel.set_title(names[i])
+    column[0].margins(y=0.3)
     column[0].legend(
-        frameon=False, title=f"bands: {', '.join(f'{x:.0%}' for x in sorted(levels))}" if levels else None
+        ncols=2,
+        loc="upper left",
+        title=f"bands: {', '.join(f'{x:.0%}' for x in sorted(levels))}" if levels else None,
     )
     return column if joint else column[0]
 

@@ -74,7 +74,7 @@ def acf(y: Any, lags: int, *, time_axis: int | None = None) -> Array:
 
     Example:
         >>> jts.stats.acf([1, 3, 2, -1, -2, 0, 2, 3], 2).round(3)
-        array([ 1.   ,  0.417, -0.5  ])
+        array([ 1.   ,  0.417, -0.417])
     """
     return _by_lag(correlation.acf, read_series(y, time_axis, calendar=True), lags)
 
@@ -114,8 +114,8 @@ def yule_walker(y: Any, order: int, *, time_axis: int | None = None) -> YuleWalk
     unknowns = data.values.shape[-1] * checks.whole_number(order, "order") if joint else 0
     if unknowns > min(data.length, _MOST_UNKNOWNS):
         raise ValueError(
-            f"A VAR of this `order` has {unknowns:,} coefficients an equation; the limit is the length of the "
-            f"series or {_MOST_UNKNOWNS:,}. For separate series, pass `time_axis`."
+            f"A VAR of this `order` has {unknowns:,} coefficients an equation; the limit is the length of "
+            f"the series or {_MOST_UNKNOWNS:,}. For separate series, pass `time_axis`."
         )
     function = correlation.vector_yule_walker if joint else correlation.yule_walker
     return run(function, (_lags(order, data, "order"),), data.operand)._labelled(data.labels)

@@ -112,3 +112,11 @@ def test_gradients():
     )
     at_identity = jax.grad(lambda matrix: random.nearest_correlation(matrix).sum())(jnp.eye(2))
     assert_allclose(at_identity, [[0, 1], [1, 0]], atol=1e-12)
+
+
+def test_large_samples_are_made_in_independent_blocks():
+    draws = random.correlated_normal(KEY, np.stack([CORR, np.eye(3)]), (300, 400), mean=[1, 2, 3])
+    assert draws.shape == (2, 300, 400, 3)
+    assert len(np.unique(draws)) == draws.size
+    assert_allclose(np.cov(draws[1].reshape(-1, 3).T), np.eye(3), atol=0.015)
+    assert_allclose(draws.mean((1, 2)), [[1, 2, 3]] * 2, atol=0.01)

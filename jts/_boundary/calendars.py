@@ -151,7 +151,8 @@ def _ordinals(stamps: pd.Index, unit: str) -> np.ndarray:
 def _anchored(days: np.ndarray, months: np.ndarray, unit: str) -> np.ndarray:
     """The day that `unit` picks in the month so many months later."""
     month = days.astype("M8[M]")
-    first, last = (month + months).astype("M8[D]"), (month + months + 1).astype("M8[D]") - 1
+    first, following = ((month + (months + extra).astype("m8[M]")).astype("M8[D]") for extra in (0, 1))
+    last = following - np.timedelta64(1, "D")
     if unit == "month":
         return np.minimum(first + (days - month.astype("M8[D]")), last)
     if unit == "business month start":

@@ -97,7 +97,7 @@ def run(job: Job, trees: Sequence[Any], batch: tuple[int, ...], progress: bool) 
     most_rows = most_rows if on_cpu and batch else min(most_rows, 1 << (count - 1).bit_length())
     mapped_leaves = tuple(mapped for mapped, _ in flags)
     signature = jax.tree.structure(trees), tuple(types), mapped_leaves
-    with jax.enable_x64(job.dtype == np.float64):
+    with jax.enable_x64(job.dtype == np.float64), jax.disable_jit(False):
         program = _compile(job, signature, most_bytes, most_rows, device)
     timed_outputs = [program.timed[group[0]] for group in program.groups]
     gathered = [
@@ -107,7 +107,7 @@ def run(job: Job, trees: Sequence[Any], batch: tuple[int, ...], progress: bool) 
 
     def work(spans: Iterable[slice], report: Callable[[int], Any] = lambda _: None) -> None:
         inputs = [_Staging(*x, program.rows, padding) for x in zip(arrays, types, flags)]
-        with jax.enable_x64(job.dtype == np.float64):
+        with jax.enable_x64(job.dtype == np.float64), jax.disable_jit(False):
             for span in spans:
                 outputs = program.call(*(staging.load(span) for staging in inputs))
                 for whole, output, timed in zip(gathered, outputs, timed_outputs):

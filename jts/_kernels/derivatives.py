@@ -15,9 +15,11 @@ Tree = TypeVar("Tree")
 def restrict(function: Callable, args: Sequence, free: Sequence[bool]) -> tuple[Callable, tuple]:
     """Returns `function` of its `free` arguments alone, and their present values."""
 
+    fixed = [None if flag else x for x, flag in zip(args, free)]
+
     def restricted(*values: Any) -> Any:
         remaining = iter(values)
-        return function(*(next(remaining) if flag else x for x, flag in zip(args, free)))
+        return function(*(next(remaining) if flag else x for x, flag in zip(fixed, free)))
 
     return restricted, tuple(x for x, flag in zip(args, free) if flag)
 

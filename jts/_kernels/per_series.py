@@ -56,7 +56,13 @@ def per_series(function: Callable[P, R], lanes: int | None = None) -> Callable[P
         with _tracing():
             traced, result = jax.make_jaxpr(of_arrays, return_shape=True)(*map(_type, arrays))
         types, result_tree = jax.tree.flatten(result)
-        program = core.jaxpr_as_fun(traced)
+        mesh = jax.sharding.get_abstract_mesh()
+
+        def program(*arrays: Array) -> Sequence[Array]:
+            if jax.sharding.get_abstract_mesh() == mesh:
+                return core.jaxpr_as_fun(traced)(*arrays)
+            return jax.tree.leaves(of_arrays(*arrays))  # A trace holds only on its own mesh.
+
         outputs = _call_p.bind(*arrays, program=program, types=tuple(types), levels=(), lanes=lanes)
         return jax.tree.unflatten(result_tree, outputs)
 
@@ -107,7 +113,13 @@ def _batch(_: Any, args: Sequence[Array], axes: Sequence[int | None], **params: 
     if not any(mapped):
         return _call_p.bind(*args, **params), [None] * len(params["types"])
     args = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(args, axes)]
-    outputs = _call_p.bind(*args, **{**params, "levels": (mapped, *params["levels"])})
+    call: Program = functools.partial(_call_p.bind, **{**params, "levels": (mapped, *params["levels"])})
+    sharding = jax.typeof(args[mapped.index(True)]).sharding
+    if sharding.spec[0] is not None:  # The series are sharded, so each device loops over its own.
+        split = jax.P(sharding.spec[0])
+        specs = tuple(split if flag else jax.P() for flag in mapped)
+        call = jax.shard_map(call, mesh=sharding.mesh, in_specs=specs, out_specs=split, check_vma=False)
+    outputs = call(*args)
     return outputs, [0] * len(outputs)
 
 

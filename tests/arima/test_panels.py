@@ -73,14 +73,15 @@ class TestPooled:
         )
 
 
-class TestAutoARIMA:
-    @pytest.fixture(scope="class")
-    def case(self):
-        series = list(M3.subset("quarterly"))[::12]
-        panel = [np.asarray(each.x, float) for each in series] + [np.full(30, 5.0), np.array([np.nan, 1.0])]
-        with pytest.warns(jts.FitWarning, match="2 of 65"):
-            return series, panel, jts.AutoARIMA(4).fit(panel)
+@pytest.fixture(scope="module")
+def case():
+    series = list(M3.subset("quarterly"))[::12]
+    panel = [np.asarray(each.x, float) for each in series] + [np.full(30, 5.0), np.array([np.nan, 1.0])]
+    with pytest.warns(jts.FitWarning, match="2 of 65"):
+        return series, panel, jts.AutoARIMA(4).fit(panel)
 
+
+class TestAutoARIMA:
     def test_each_result_is_the_likelihood_of_its_own_orders(self, case):
         _, panel, fits = case
         assert len({(*a, *b) for a, b in zip(fits.order, fits.seasonal_order)}) > 15

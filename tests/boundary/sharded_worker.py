@@ -38,7 +38,7 @@ else:
         traced = jax.jit(lambda y: model.fit(y, time_axis=1).params.ar).lower(sharded).compile()
         assert "all-gather" not in traced.as_text()
         check(traced(sharded), alone.params.ar)
-        check(jax.jit(jax.vmap(lambda y: jts.sma(y, 3)))(sharded), jts.sma(panel, 3, time_axis=1))
+        check(jax.jit(jax.vmap(model.fit))(sharded).params.ar, alone.params.ar)
     by_hand = jax.shard_map(
         lambda y: jts.ewma(y, alpha=0.5, time_axis=1), mesh=sharding.mesh, out_specs=sharding.spec
     )

@@ -107,6 +107,13 @@ def test_matrix_products_ask_for_full_precision():
     assert all("HIGHEST" in line for line in products)
 
 
+def test_debugging_contexts_do_no_harm():
+    with jax.disable_jit(), jax.checking_leaks():
+        assert_allclose(jts.sma(Y, 5)[-1], Y[-5:].mean())
+    with jax.checking_leaks():
+        assert_allclose(jax.grad(lambda y: jts.sma(y, 4)[-1])(Y)[-4:], 0.25)
+
+
 def test_the_time_axis_is_never_guessed():
     cube = np.random.default_rng(0).normal(size=(2, 12, 3))
     with pytest.raises(

@@ -44,6 +44,7 @@ def test_vecm_equals_statsmodels(case):
         )
 
 
+@pytest.mark.filterwarnings("ignore:Casting complex:numpy.exceptions.ComplexWarning:statsmodels")
 def test_johansen_equals_statsmodels_and_plain_canonical_correlations():
     result, expected = (
         jts.stats.johansen(np.stack([DANISH, DANISH * [1e9, 1, 1e-9, 1]])),

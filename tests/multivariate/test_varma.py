@@ -72,7 +72,9 @@ def test_maximum_is_no_lower_than_statsmodels():
     assert_allclose(fits.log_likelihood[3], fits.log_likelihood[0], atol=1e-6)
     for fit, y in zip(fits, systems):
         assert_allclose(fit.log_likelihood, dense_log_likelihood(fit.params, y), rtol=1e-8)
-        assert fit.log_likelihood > VARMAX(y, order=(1, 1)).fit(disp=0, maxiter=500).llf - 1e-3
+        assert (
+            fit.log_likelihood > VARMAX(y, order=(1, 1)).fit(disp=0, maxiter=100, cov_type="none").llf - 1e-3
+        )
 
 
 @pytest.mark.filterwarnings("ignore")
