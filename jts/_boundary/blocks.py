@@ -10,7 +10,6 @@ from jts._boundary.data import Data
 from jts._boundary.execute import Operand
 
 _SHORTEST = 1 << 20
-_BLOCKS_AT_ONCE = 32
 
 
 def in_blocks(function: Callable[[Operand], Any], data: Data, memory: int | None) -> Any:
@@ -19,7 +18,7 @@ def in_blocks(function: Callable[[Operand], Any], data: Data, memory: int | None
     Each block starts `memory` points early. If its result at the last of those differs from the previous
     block's, as after a long gap or a huge value, the series is done again in one piece.
     """
-    y, width = data.values, chunks.padded_length(max(8 * (memory or 0), 2048))
+    y, width = data.values, chunks.padded_length(max(6 * (memory or 0), 3072))
     if (
         memory is None
         or not isinstance(y, np.ndarray)
@@ -28,7 +27,7 @@ def in_blocks(function: Callable[[Operand], Any], data: Data, memory: int | None
     ):
         return function(data.operand)
     y, memory = y.ravel(), max(memory, 8)
-    stride = width - memory
+    stride, at_once = width - memory, chunks.rows_in_chunk(2 * width * y.itemsize)
     head = memory + (len(y) - memory) % stride
     blocks = np.lib.stride_tricks.sliding_window_view(y[head - memory :], width)[::stride]
     result, seams = np.empty_like(y), np.empty(len(blocks), y.dtype)
@@ -38,11 +37,11 @@ def in_blocks(function: Callable[[Operand], Any], data: Data, memory: int | None
 
     def work(starts: Iterable[int]) -> None:
         for start in starts:
-            span = slice(start, start + _BLOCKS_AT_ONCE)
+            span = slice(start, start + at_once)
             values = function(Operand(blocks[span], blocks[span].shape[:1], timed=True))
             result[head:].reshape(-1, stride)[span], seams[span] = (values[:, memory:], values[:, memory - 1])
 
-    chunks.share_out(range(0, len(blocks), _BLOCKS_AT_ONCE), work, chunks.cores())
+    chunks.share_out(range(0, len(blocks), at_once), work, chunks.cores())
     scale = np.nan_to_num(np.fmax.reduce(np.abs(blocks[:, memory - 8 : memory]), 1), posinf=0)
     if not np.isclose(
         seams, result[head - 1 : -1 : stride], 0, 64 * np.finfo(y.dtype).eps * scale, equal_nan=True

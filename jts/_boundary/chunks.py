@@ -18,7 +18,7 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
-_CPU_CHUNK = 3 << 19, 256  # The most bytes and the most series in a chunk.
+_CPU_CHUNK = 7 << 18, 256  # The most bytes and the most series in a chunk.
 _ACCELERATOR_CHUNK = 1 << 30, 1 << 17
 _LARGEST_PACKED = 256
 _ALIGNMENT = 64  # XLA reads an aligned host array where it lies.
@@ -61,6 +61,11 @@ def padded_length(length: int) -> int:
     extra = 8 * (length > 384)
     step = 1 << max((length - extra).bit_length() - (2 if length < 1 << 13 else 5), 0)
     return max(-(-(length - extra) // step) * step, 32) + extra
+
+
+def rows_in_chunk(row_bytes: int, most_bytes: int = _CPU_CHUNK[0], most_rows: int = _CPU_CHUNK[1]) -> int:
+    """The power of two of series that fit, given the bytes of one's arguments and results."""
+    return 1 << max(min(most_bytes // max(row_bytes, 1), most_rows), 1).bit_length() - 1
 
 
 def cores() -> int:
@@ -195,7 +200,7 @@ def _compile(job: Job, signature: tuple, most_bytes: int, most_rows: int, device
     results, result_tree = jax.tree.flatten(result)
     moved = results + [x for x, flag in zip(inputs, mapped) if flag]
     row_bytes = sum(x.size * x.dtype.itemsize for x in moved)
-    rows = 1 << max(min(most_bytes // max(row_bytes, 1), most_rows), 1).bit_length() - 1
+    rows = rows_in_chunk(row_bytes, most_bytes, most_rows)
     timed, groups = (jax.tree.leaves(jax.tree.broadcast(job.timed_results, result)), defaultdict(list))
     for index, x in enumerate(results):
         groups[index if timed[index] or x.size > _LARGEST_PACKED else x.dtype].append(index)
