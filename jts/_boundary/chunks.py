@@ -19,6 +19,7 @@ from threadpoolctl import ThreadpoolController
 from tqdm.auto import tqdm
 
 _CPU_CHUNK = 7 << 18, 256  # The most bytes and the most series in a chunk.
+_SLOW_ROWS = 64  # Fewer for fits, whose padding is not quite free.
 _ACCELERATOR_CHUNK = 1 << 30, 1 << 17
 _LARGEST_PACKED = 256
 _ALIGNMENT = 64  # XLA reads an aligned host array where it lies.
@@ -99,6 +100,7 @@ def run(job: Job, trees: Sequence[Any], batch: tuple[int, ...], progress: bool) 
     device = jax.default_device.value
     on_cpu = getattr(device, "platform", device or jax.default_backend()) == "cpu"
     most_bytes, most_rows = _CPU_CHUNK if on_cpu else _ACCELERATOR_CHUNK
+    most_rows = _SLOW_ROWS if on_cpu and progress else most_rows
     most_rows = most_rows if on_cpu and batch else min(most_rows, 1 << (count - 1).bit_length())
     mapped_leaves = tuple(mapped for mapped, _ in flags)
     signature = jax.tree.structure(trees), tuple(types), mapped_leaves
@@ -120,8 +122,8 @@ def run(job: Job, trees: Sequence[Any], batch: tuple[int, ...], progress: bool) 
                 report(span.stop - span.start)
 
     workers = min(cores(), count) if on_cpu and batch else 1
-    # Slow work is cut finely, so that all cores finish together.
-    size = min(program.rows, -(-count // (4 * workers))) if progress and workers > 1 else program.rows
+    # Slow work is shared even if it would fit in one chunk.
+    size = min(program.rows, -(-count // workers)) if progress and workers > 1 else program.rows
     spans = [slice(start, min(start + size, count)) for start in range(0, count, size)]
     if len(spans) < 2:
         work(spans)

@@ -43,12 +43,16 @@ def innovations(ar: Array, ma: Array, z: Array, start: Array, stop: Array) -> tu
     carry = (start, 0, jnp.zeros_like(gain[1:]), gain, change, jnp.zeros_like(z), jnp.zeros_like(z[0]))
     carry = lax.while_loop(lambda c: (c[0] < stop) & (c[1] <= size), adapt, carry)
     settled, _, mean, gain, _, errors, log_det = carry
-    memory = max(len(ma) - 1, 1)
+    memory = len(ma) - 1
     weights, scale = gain[1 : memory + 1] / gain[0], lax.rsqrt(gain[0])
 
     def coast(t: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
         error = element(z, t) - carry[0][0]
         return advance(carry[0]) + weights * error, with_element(carry[1], t, error * scale)
 
-    _, errors = lax.fori_loop(settled, stop, coast, (mean[:memory], errors))
+    if len(ma) > 1:
+        _, errors = lax.fori_loop(settled, stop, coast, (mean[:memory], errors))
+    else:
+        time = jnp.arange(len(z))
+        errors = jnp.where((time >= settled) & (time < stop), z * scale, errors)
     return errors, log_det + jnp.maximum(stop - settled, 0) * jnp.log(gain[0])

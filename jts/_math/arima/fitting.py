@@ -142,8 +142,8 @@ def search(
     scaled = in_basis(sample, basis.matrix)
     n_regressors = len(sample.levels) - 1
     if start is None:
-        angles = starting_angles(spec)[: None if settings.restarts else 1]
-        starts = jnp.pad(jnp.asarray(angles, y.dtype), [(0, 0), (0, n_regressors)])
+        angles = starting_angles(spec, scaled.changes[-1])[: None if settings.restarts else 1]
+        starts = jnp.pad(angles, [(0, 0), (0, n_regressors)])
     else:
         regression = basis_regression(basis.matrix, sample, regression_of(spec, start))
         starts = jnp.nan_to_num(jnp.concatenate([*to_angles(factors_of(start), 0.995), regression]))[None]
@@ -203,7 +203,7 @@ def fit(
 
 
 def initial_params(spec: Spec, may_have_gaps: bool, y: Array, exog: Array) -> ARIMAParams:
-    """Rough estimates, a few Gauss-Newton steps from white noise."""
+    """Rough estimates, a few Gauss-Newton steps from the first start."""
     return fit(spec, Settings(max_steps=3, restarts=False), may_have_gaps, y, exog, None).params
 
 

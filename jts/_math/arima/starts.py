@@ -5,18 +5,25 @@ have an AR root and an MA root that almost cancel close to the unit circle, so t
 place such a pair at several frequencies.
 """
 
+import jax.numpy as jnp
 import numpy as np
+from jax import Array
 
+from jts._kernels.windows import lagged_products
 from jts._math.arima.spec import Spec
+from jts._math.stats.correlation import partials_of
 
 
-def starting_angles(spec: Spec) -> np.ndarray:
-    """Rows of unconstrained lag coefficients, the most promising first."""
+def starting_angles(spec: Spec, errors: Array) -> Array:
+    """Rows of unconstrained lag coefficients for the differenced `errors`, the most promising first."""
+    if spec.n_arma == spec.p > 0:  # Yule-Walker estimates are then close to the maximum.
+        sums = lagged_products(errors[None], spec.p)[:, 0, 0]
+        return jnp.arctanh(jnp.clip(jnp.nan_to_num(partials_of(sums)[1:]), -0.99, 0.99))[None]
     starts = [_angles(spec)]
     starts += [_angles(spec, ar=a, ma=m) for a, m in _near_cancellations(spec.p, spec.q)]
     pairs = _near_cancellations(min(spec.P, 1), min(spec.Q, 1))
     starts += [_angles(spec, seasonal_ar=a, seasonal_ma=m) for a, m in pairs]
-    return np.stack(starts)
+    return jnp.asarray(np.stack(starts), errors.dtype)
 
 
 def _near_cancellations(p: int, q: int) -> list[tuple[list[float], list[float]]]:

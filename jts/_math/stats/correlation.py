@@ -58,7 +58,7 @@ def _autocorrelations(lags: int, y: Array) -> tuple[Array, Array, Array]:
     )
 
 
-def _partials(acf: Array) -> Array:
+def partials_of(acf: Array) -> Array:
     """Schur's recursion, from lag 0."""
 
     def step(pair: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
@@ -78,7 +78,7 @@ def acf(lags: int, y: Array) -> Array:
 @per_series
 def pacf(lags: int, y: Array) -> Array:
     values, _, valid = _autocorrelations(lags, y)
-    return jnp.where(valid, _partials(values), jnp.nan)
+    return jnp.where(valid, partials_of(values), jnp.nan)
 
 
 @per_series
@@ -87,7 +87,7 @@ def correlogram(lags: int, y: Array, quantile: Array) -> Correlogram:
     white = jnp.where(jnp.arange(lags + 1) > 0, quantile * lax.rsqrt(jnp.maximum(count, 1)), 0)
     inflation = jnp.sqrt(2 * windows.lagged(jnp.cumsum(values**2), 1, 1) - 1)
     return Correlogram(
-        *(jnp.where(valid, x, jnp.nan) for x in (values, _partials(values), white * inflation, white))
+        *(jnp.where(valid, x, jnp.nan) for x in (values, partials_of(values), white * inflation, white))
     )
 
 
