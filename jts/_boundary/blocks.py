@@ -31,20 +31,19 @@ def in_blocks(function: Callable[[Operand], Any], data: Data, memory: int | None
     head = memory + (len(y) - memory) % stride
     blocks = np.lib.stride_tricks.sliding_window_view(y[head - memory :], width)[::stride]
     result, seams = np.empty_like(y), np.empty(len(blocks), y.dtype)
-    result[:head] = function(
-        Operand(np.pad(y[:head], (width - head, 0), constant_values=np.nan)[None], (1,), True)
-    )[0, -head:]
+    first = np.pad(y[:head], (width - head, 0), constant_values=np.nan)
+    result[:head] = function(Operand(first[None], (1,), timed=True))[0, -head:]
 
     def work(starts: Iterable[int]) -> None:
         for start in starts:
             span = slice(start, start + at_once)
             values = function(Operand(blocks[span], blocks[span].shape[:1], timed=True))
-            result[head:].reshape(-1, stride)[span], seams[span] = (values[:, memory:], values[:, memory - 1])
+            result[head:].reshape(-1, stride)[span] = values[:, memory:]
+            seams[span] = values[:, memory - 1]
 
     chunks.share_out(range(0, len(blocks), at_once), work, chunks.cores())
     scale = np.nan_to_num(np.fmax.reduce(np.abs(blocks[:, memory - 8 : memory]), 1), posinf=0)
-    if not np.isclose(
-        seams, result[head - 1 : -1 : stride], 0, 64 * np.finfo(y.dtype).eps * scale, equal_nan=True
-    ).all():
+    rounding = 64 * np.finfo(y.dtype).eps * scale
+    if not np.isclose(seams, result[head - 1 : -1 : stride], 0, rounding, equal_nan=True).all():
         return function(data.operand)
     return result.reshape(data.values.shape)
