@@ -63,6 +63,8 @@ class Batch:
         return self
 
     def _labelled(self, labels: Any) -> Self:
+        if labels is self._labels:
+            return self
         copy = jax.tree.map(lambda leaf: leaf, self)
         object.__setattr__(copy, "_labels", labels)
         return copy
@@ -76,7 +78,8 @@ class Batch:
         return self.batch_shape[0]
 
     def __iter__(self) -> Iterator[Self]:
-        return (self._take(position) for position in range(len(self)))
+        arrays = self._unlabelled()
+        return (self._take(position, arrays) for position in range(len(self)))
 
     def __getitem__(self, key: Any) -> Self:
         """Picks series by label, position, slice or mask. Integer labels go before positions."""
@@ -98,8 +101,8 @@ class Batch:
             raise IndexError(f"Index {key} is out of range for a batch of {size} series.")
         return self._take(operator.index(key) % size)
 
-    def _take(self, positions: Any) -> Self:
-        taken = jax.tree.map(lambda leaf: _pick(leaf, positions), self._unlabelled())
+    def _take(self, positions: Any, arrays: Self | None = None) -> Self:
+        taken = jax.tree.map(lambda leaf: _pick(leaf, positions), arrays or self._unlabelled())
         return taken if self._labels is None else taken._labelled(self._labels.take(positions))
 
     def _describe_batch(self) -> str:
@@ -121,7 +124,7 @@ class Record(Batch):
     @property
     def batch_shape(self) -> tuple[int, ...]:
         name, names = next(iter(self._axes().items()))
-        shape = np.shape(getattr(self._unlabelled(), name))
+        shape = np.shape(getattr(self._arrays or self, name))
         return shape[: len(shape) - len(names)]
 
     def _unlabelled(self) -> Self:
@@ -153,3 +156,18 @@ class Record(Batch):
                 text = np.array2string(np.asarray(value), precision=4, separator=", ")
                 parts.append(f"{name}={' '.join(text.split())}")
         return f"{type(self).__name__}({', '.join(parts)})"
+
+
+class Parameters(Record):
+    """A record that goes back into a model, so that edits to its pandas fields must count."""
+
+    _one_row_per_series = True
+
+    def _unlabelled(self) -> Self:
+        if self._arrays is None:
+            return self
+        fields = {
+            name: self._labels.detach(getattr(self, name), getattr(self._arrays, name), names, name)
+            for name, names in self._axes().items()
+        }
+        return dataclasses.replace(self._arrays, **fields)

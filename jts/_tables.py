@@ -34,13 +34,15 @@ def axis_names(axis: str, size: int, labels: Any) -> Sequence:
 
 def flatten_fields(record: Any, labels: Any) -> dict[str, np.ndarray]:
     """Every entry of a record under a name such as `ar.L1`, each with the batch's shape."""
-    entries = {}
+    entries: dict[str, np.ndarray] = {}
     for field, axes in record._axes().items():
         value = np.asarray(getattr(record, field))
         sizes = value.shape[value.ndim - len(axes) :]
-        names = itertools.product(*(axis_names(a, n, labels) for a, n in zip(axes, sizes)))
-        for name, index in zip(names, np.ndindex(sizes)):
-            entries[".".join(map(str, (field, *name)))] = value[(..., *index)]
+        parts = list(itertools.product(*(axis_names(a, n, labels) for a, n in zip(axes, sizes))))
+        names = [".".join([field, *map(str, part)]) for part in parts]
+        if len(set(names)) < len(names):  # As from the labels 1 and "1", or "a" and "a.a".
+            names = [".".join([field, *map(repr, part)]) for part in parts]
+        entries |= {name: value[(..., *index)] for name, index in zip(names, np.ndindex(sizes))}
     return entries
 
 

@@ -1,16 +1,15 @@
 """Plots of data and results. They need matplotlib, draw on the axes given, and return them."""
 
-import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import NormalDist
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jts import stats
 from jts._api.forecast import normal_quantile
 from jts._boundary.data import Data, read_series, read_system
-from jts._extras import require
+from jts._present.figures import grid_of, one_axes, styled, whole_ticks
 from jts._tables import axis_names
 
 if TYPE_CHECKING:
@@ -29,29 +28,14 @@ __all__ = [
     "series",
 ]
 
-P = ParamSpec("P")
-R = TypeVar("R")
 _BAND: dict[str, Any] = {"alpha": 0.2, "linewidth": 0}
 _GUIDE: dict[str, Any] = {"color": "0.4", "linewidth": 0.8}
 
 
-def _plot(function: Callable[P, R]) -> Callable[P, R]:
-    """Keeps users' labels as text, dollar signs and all, and dates short."""
-
-    @functools.wraps(function)
-    def wrapped(*args: P.args, **kwargs: P.kwargs) -> R:
-        with require("matplotlib", "plot").rc_context(
-            {"text.parse_math": False, "date.converter": "concise"}
-        ):
-            return function(*args, **kwargs)
-
-    return wrapped
-
-
-@_plot
+@styled
 def series(y: Any, smoothers: Mapping[str, Any] | None = None, *, ax: "Axes | None" = None) -> "Axes":
     """One series, with smoothed versions of it by name."""
-    data, ax = _one_series(y), _axes(ax)
+    data, ax = _one_series(y), one_axes(ax)
     lines = ax.plot(_times(data), data.values, color="0.6" if smoothers else "C0", linewidth=0.9)
     for smoothed in map(_one_series, (smoothers or {}).values()):
         lines += ax.plot(_times(smoothed), smoothed.values, linewidth=1.6)
@@ -59,49 +43,46 @@ def series(y: Any, smoothers: Mapping[str, Any] | None = None, *, ax: "Axes | No
     return ax
 
 
-@_plot
+@styled
 def acf(y: Any, lags: int = 20, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
     """Autocorrelations with Bartlett's band."""
     result = _single(stats.correlogram(y, lags, level=level))
-    return _stems(_axes(ax), np.arange(1, lags + 1), result.acf[1:], result.acf_band[1:], "Autocorrelation")
+    return _stems(
+        one_axes(ax), np.arange(1, lags + 1), result.acf[1:], result.acf_band[1:], "Autocorrelation"
+    )
 
 
-@_plot
+@styled
 def pacf(y: Any, lags: int = 20, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
     """Partial autocorrelations with their band."""
     result = _single(stats.correlogram(y, lags, level=level))
     return _stems(
-        _axes(ax), np.arange(1, lags + 1), result.pacf[1:], result.pacf_band[1:], "Partial autocorrelation"
+        one_axes(ax), np.arange(1, lags + 1), result.pacf[1:], result.pacf_band[1:], "Partial autocorrelation"
     )
 
 
-@_plot
+@styled
 def cross_correlation(y: Any, lags: int = 12, *, level: float = 0.95, axes: Any = None) -> np.ndarray:
     """A (k, k) grid for (T, k) data or a fit's residuals. Row i, column j pairs i with earlier j."""
     data = read_system(y.residuals if hasattr(y, "residuals") else y, calendar=True)
     values = np.asarray(stats.cross_correlation(data.values, lags))
     names = _variables(data.labels, values.shape[-1])
     band = np.full(lags + 1, normal_quantile(level) / np.isfinite(data.values).all(-1).sum() ** 0.5)
-    grid = _grid(axes, len(names), len(names), sharex=True, sharey=True)
+    grid = grid_of(axes, len(names), len(names), sharex=True, sharey=True)
     for (i, j), ax in np.ndenumerate(grid):
         first = int(i == j)
-        _stems(
-            ax,
-            np.arange(first, lags + 1),
-            values[first:, i, j],
-            band[first:],
-            f"{names[i]}, lagged {names[j]}",
-        ).label_outer()
+        title = f"{names[i]}, lagged {names[j]}"
+        _stems(ax, np.arange(first, lags + 1), values[first:, i, j], band[first:], title).label_outer()
     return grid
 
 
-@_plot
+@styled
 def diagnostics(fit: Any, lags: int = 20, *, variable: int = 0, axes: Any = None) -> np.ndarray:
     """A (2, 2) grid of the standardised residuals: over time, as a histogram, Q-Q, and their ACF."""
     residuals = _single(fit).standardized_residuals
     if residuals.ndim == 2:
         residuals = getattr(residuals, "iloc", residuals)[:, variable]
-    data, grid = _one_series(residuals), _grid(axes, 2, 2, size=(4.5, 3))
+    data, grid = _one_series(residuals), grid_of(axes, 2, 2, size=(4.5, 3))
     over_time, histogram, quantiles, correlations = grid.flat
     over_time.plot(_times(data), data.values, linewidth=0.9)
     over_time.axhline(0, **_GUIDE)
@@ -118,7 +99,7 @@ def diagnostics(fit: Any, lags: int = 20, *, variable: int = 0, axes: Any = None
     return grid
 
 
-@_plot
+@styled
 def forecast(
     result: Any, history: Any = None, *, levels: Sequence[float] = (0.8, 0.95), ax: Any = None
 ) -> Any:
@@ -132,31 +113,23 @@ def forecast(
     else:
         times = _times(Data(mean, (), labels))
     names = _variables(labels, mean.shape[1]) if joint else [_name(labels)]
-    column = _grid(ax, len(names), 1, size=(8, 3), sharex=True)[:, 0]
+    column = grid_of(ax, len(names), 1, size=(8, 3), sharex=True)[:, 0]
     for i, panel in enumerate(column):
         if past is not None:
-            panel.plot(
-                _times(past),
-                past.values.reshape(past.length, -1)[:, i],
-                color="0.3",
-                linewidth=1,
-                label="data",
-            )
+            known = past.values.reshape(past.length, -1)[:, i]
+            panel.plot(_times(past), known, color="0.3", linewidth=1, label="data")
         panel.plot(times, mean[:, i], color="C0", label="forecast")
         for level in sorted(levels):
             half = normal_quantile(level) * std[:, i]
             panel.fill_between(times, mean[:, i] - half, mean[:, i] + half, color="C0", **_BAND)
         panel.set_title(names[i])
     column[0].margins(y=0.3)
-    column[0].legend(
-        ncols=2,
-        loc="upper left",
-        title=f"bands: {', '.join(f'{x:.0%}' for x in sorted(levels))}" if levels else None,
-    )
+    title = f"bands: {', '.join(f'{x:.0%}' for x in sorted(levels))}" if levels else None
+    column[0].legend(ncols=2, loc="upper left", title=title)
     return column if joint else column[0]
 
 
-@_plot
+@styled
 def irf(
     fit: Any,
     steps: int = 10,
@@ -171,38 +144,38 @@ def irf(
     responses = _cube(_single(fit).irf(steps, **options))
     bands = None if key is None else [_cube(band) for band in fit.irf_bands(key, steps, **options)]
     names = _variables(fit._labels, responses.shape[-1])
-    grid = _grid(axes, len(names), len(names), sharex=True, sharey="row")
+    grid = grid_of(axes, len(names), len(names), sharex=True, sharey="row")
     for (i, j), ax in np.ndenumerate(grid):
         ax.plot(responses[:, i, j])
         if bands is not None:
             ax.fill_between(np.arange(steps + 1), bands[0][:, i, j], bands[1][:, i, j], **_BAND)
         ax.axhline(0, **_GUIDE)
         ax.set(title=f"{names[j]} \N{RIGHTWARDS ARROW} {names[i]}", xlabel="steps")
-        _whole_ticks(ax).label_outer()
+        whole_ticks(ax).label_outer()
     return grid
 
 
-@_plot
+@styled
 def fevd(fit: Any, steps: int = 10, *, axes: Any = None) -> np.ndarray:
     """For each variable, the share of each shock in its forecast variance."""
     shares = _cube(_single(fit).fevd(steps))
     names = _variables(fit._labels, shares.shape[-1])
-    column = _grid(axes, len(names), 1, size=(7, 2), sharex=True)[:, 0]
+    column = grid_of(axes, len(names), 1, size=(7, 2), sharex=True)[:, 0]
     for name, ax, own in zip(names, column, shares.transpose(1, 2, 0)):
         bars = [
             ax.bar(np.arange(1, steps + 1), share, bottom=top - share)
             for share, top in zip(own, own.cumsum(0))
         ]
         ax.set(title=name, xlabel="steps ahead", ylabel="share", ylim=(0, 1))
-        _whole_ticks(ax).label_outer()
+        whole_ticks(ax).label_outer()
     column[0].legend(bars, names, title="shock", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     return column
 
 
-@_plot
+@styled
 def roots(fit: Any, *, ax: "Axes | None" = None) -> "Axes":
     """The inverse roots, which lie inside the unit circle for a stable, invertible model."""
-    found, ax = _single(fit).roots._unlabelled(), _axes(ax, (4.5, 4.5))
+    found, ax = _single(fit).roots._unlabelled(), one_axes(ax, (4.5, 4.5))
     circle = np.exp(2j * np.pi * np.linspace(0, 1, 200))
     ax.plot(circle.real, circle.imag, **_GUIDE)
     for label, values, marker in (("AR", np.asarray(found.ar), "o"), ("MA", np.asarray(found.ma), "x")):
@@ -214,13 +187,13 @@ def roots(fit: Any, *, ax: "Axes | None" = None) -> "Axes":
     return ax
 
 
-@_plot
+@styled
 def scatter_matrix(samples: Any, *, axes: Any = None) -> np.ndarray:
     """A (k, k) grid for (n, k) samples: histograms on the diagonal and scatter plots off it."""
     data = read_system(samples, name="samples")
     values = np.asarray(data.values)[np.isfinite(data.values).all(-1)]
     names, corr = _variables(data.labels, values.shape[1]), np.corrcoef(values.T)
-    grid = _grid(axes, len(names), len(names), size=(2.4, 2.4), sharex="col")
+    grid = grid_of(axes, len(names), len(names), size=(2.4, 2.4), sharex="col")
     for (i, j), ax in np.ndenumerate(grid):
         if i == j:
             ax.hist(values[:, i], 40, alpha=0.7)
@@ -233,35 +206,13 @@ def scatter_matrix(samples: Any, *, axes: Any = None) -> np.ndarray:
     return grid
 
 
-def _grid(
-    axes: Any, rows: int, columns: int, size: tuple[float, float] = (3.2, 2.3), **sharing: Any
-) -> np.ndarray:
-    if axes is None:
-        figsize = size[0] * columns, size[1] * rows
-        _, axes = require("matplotlib.pyplot", "plot").subplots(
-            rows, columns, figsize=figsize, layout="constrained", **sharing
-        )
-    if np.size(axes) != rows * columns:
-        raise ValueError(f"This plot needs {rows} x {columns} axes; got {np.size(axes)}.")
-    return np.reshape(axes, (rows, columns))
-
-
-def _axes(ax: "Axes | None", size: tuple[float, float] = (8, 3.5)) -> "Axes":
-    return _grid(ax, 1, 1, size)[0, 0]
-
-
 def _stems(ax: "Axes", lags: np.ndarray, values: np.ndarray, band: np.ndarray, title: str) -> "Axes":
     ax.fill_between(lags, -band, band, **_BAND)
     ax.vlines(lags, 0, values)
     ax.plot(lags, values, "o", markersize=3.5)
     ax.axhline(0, **_GUIDE)
     ax.set(title=title, xlabel="lag")
-    return _whole_ticks(ax)
-
-
-def _whole_ticks(ax: "Axes") -> "Axes":
-    ax.locator_params(axis="x", integer=True)
-    return ax
+    return whole_ticks(ax)
 
 
 def _single(result: Any) -> Any:

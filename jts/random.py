@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from jts._boundary import checks
-from jts._boundary.data import as_real, is_pandas
+from jts._boundary import checks, matching
 from jts._boundary.execute import Operand, is_concrete, run
 from jts._boundary.keys import run_random
+from jts._boundary.values import as_real, is_pandas
 from jts._extras import require
-from jts._math import sampling
+from jts._math.covariance import correlations, factors, parametrization, sampling
 
 __all__ = [
     "cholesky",
@@ -65,7 +65,7 @@ def correlated_normal(
         )
 
     def per_variable(values: Any, name: str) -> Operand:
-        array = as_real(values.loc[cov.columns] if is_pandas(values) and is_pandas(cov) else values, name)
+        array = as_real(matching.with_rows(values, cov.columns if is_pandas(cov) else None, name), name)
         if array.shape[-1:] not in ((), (1,), (size,)):
             raise ValueError(
                 f"`{name}` must be one number or {size}, one for each variable; got shape {array.shape}."
@@ -76,18 +76,13 @@ def correlated_normal(
     if match_moments or math.prod(shape) * size < 16 * _BLOCK:
         draws = run_random(sampling.correlated_normal, (shape, bool(match_moments)), key, *operands)
     else:
-        rows = 2 * max(_BLOCK // (2 * size), 32)
-        draws = run_random(
-            sampling.correlated_block, (rows,), key, *operands, copies=-(-math.prod(shape) // rows)
-        )
-        batch = draws.shape[:-3]
-        draws = draws.reshape(*batch, -1, size)[..., : math.prod(shape), :].reshape(*batch, *shape, size)
+        draws = _draw_in_blocks(key, shape, size, operands)
     if not (is_pandas(cov) and is_concrete(draws)) or draws.ndim > 2:
         return draws
     pandas = require("pandas", "pandas")
-    return (
-        pandas.Series(draws, cov.columns) if draws.ndim == 1 else pandas.DataFrame(draws, columns=cov.columns)
-    )
+    if draws.ndim == 1:
+        return pandas.Series(draws, cov.columns)
+    return pandas.DataFrame(draws, columns=cov.columns)
 
 
 def nearest_correlation(matrix: Any) -> Array:
@@ -95,7 +90,7 @@ def nearest_correlation(matrix: Any) -> Array:
     operand = _read_matrix(matrix, "matrix")
     if is_concrete(operand.tree) and not np.isfinite(operand.tree).all():
         raise ValueError("`matrix` has an entry that is NaN or infinite.")
-    return _like(matrix, run(sampling.nearest_correlation, (), operand))
+    return _like(matrix, run(correlations.nearest_correlation, (), operand))
 
 
 def constrain_correlation(raw: Any) -> Array:
@@ -110,12 +105,19 @@ def constrain_correlation(raw: Any) -> Array:
         raise ValueError(
             f"`raw` must end in an axis of k (k - 1) / 2 numbers, such as 1, 3 or 6; got shape {raw.shape}."
         )
-    return run(sampling.constrain_correlation, (size,), Operand(raw, raw.shape[:-1]))
+    return run(parametrization.constrain_correlation, (size,), Operand(raw, raw.shape[:-1]))
 
 
 def unconstrain_correlation(correlation: Any) -> Array:
     """The vector that `constrain_correlation` maps to a positive definite `correlation`."""
-    return run(sampling.unconstrain_correlation, (), _read_matrix(correlation, "correlation"))
+    return run(parametrization.unconstrain_correlation, (), _read_matrix(correlation, "correlation"))
+
+
+def _draw_in_blocks(key: Array, shape: tuple[int, ...], size: int, operands: tuple[Operand, ...]) -> Array:
+    count, rows = math.prod(shape), 2 * max(_BLOCK // (2 * size), 32)
+    blocks = run_random(sampling.correlated_block, (rows,), key, *operands, copies=-(-count // rows))
+    batch = blocks.shape[:-3]
+    return blocks.reshape(*batch, -1, size)[..., :count, :].reshape(*batch, *shape, size)
 
 
 def _read_matrix(matrix: Any, name: str) -> Operand:
@@ -129,11 +131,11 @@ def _read_matrix(matrix: Any, name: str) -> Operand:
 
 def _factor(cov: Any) -> Operand:
     operand = _read_matrix(cov, "cov")
-    factor, faults = run(sampling.cholesky, (), operand)
+    factor, faults = run(factors.cholesky, (), operand)
     if is_concrete(faults) and faults.any():
         at = tuple(np.argwhere(np.asarray(faults))[0].tolist())
         raise ValueError(
-            f"`cov{list(at) or ''}` {sampling.FAULTS[int(faults[at])]}. If it estimates correlations, "
+            f"`cov{list(at) or ''}` {factors.FAULTS[int(faults[at])]}. If it estimates correlations, "
             "jts.random.nearest_correlation gives the nearest valid matrix."
         )
     return Operand(factor, operand.batch)

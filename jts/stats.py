@@ -8,14 +8,16 @@ from jax import Array
 
 from jts._api.failures import warn_of_failures
 from jts._api.forecast import normal_quantile
-from jts._api.vecm import johansen
+from jts._api.rank import johansen
 from jts._boundary import checks
-from jts._boundary.data import Data, as_real, is_pandas, is_ragged, read_series, read_system
+from jts._boundary.data import Data, is_ragged, read_series, read_system
 from jts._boundary.execute import Operand, run
 from jts._boundary.pairs import over_pairs
 from jts._boundary.regressors import read_regressors
+from jts._boundary.values import as_real, is_pandas
 from jts._math.multivariate.johansen import JohansenTest
 from jts._math.stats import correlation, mackinnon, moments, unit_root
+from jts._math.stats import kpss as kpss_test
 from jts._math.stats.correlation import Correlogram, VectorYuleWalker, YuleWalker
 from jts._math.stats.distributions import TestResult
 from jts._math.stats.unit_root import UnitRootTest
@@ -51,10 +53,8 @@ _MOST_UNKNOWNS = 1500
 
 def zscore(y: Any, *, ddof: int = 0, time_axis: int | None = None) -> Array:
     """Each series less its mean, over its standard deviation with divisor n - `ddof`."""
-    data = read_series(y, time_axis)
-    return data.like_input(
-        run(moments.zscore, (checks.whole_number(ddof, "ddof"),), data.operand, timed_results=True)
-    )
+    data, ddof = read_series(y, time_axis), checks.whole_number(ddof, "ddof")
+    return data.like_input(run(moments.zscore, (ddof,), data.operand, timed_results=True))
 
 
 def skewness(y: Any, *, time_axis: int | None = None) -> Array:
@@ -86,10 +86,8 @@ def pacf(y: Any, lags: int, *, time_axis: int | None = None) -> Array:
 
 def correlogram(y: Any, lags: int, *, level: float = 0.95, time_axis: int | None = None) -> Correlogram:
     """`acf` and `pacf` with their confidence bands."""
-    data, quantile = (
-        read_series(y, time_axis, calendar=True),
-        Operand(as_real(normal_quantile(level), "level")),
-    )
+    data = read_series(y, time_axis, calendar=True)
+    quantile = Operand(as_real(normal_quantile(level), "level"))
     return run(correlation.correlogram, (_lags(lags, data),), data.operand, quantile)._labelled(data.labels)
 
 
@@ -152,7 +150,8 @@ def adf(
         time_axis: Where time is, for an array of several series.
     """
     data = read_series(y, time_axis, calendar=True)
-    return _reported(run(unit_root.adf, _unit_root_options(trend, lags, max_lags, data), data.operand), data)
+    options = _unit_root_options(trend, lags, max_lags, data)
+    return _reported(run(unit_root.adf, options, data.operand, slow=True), data)
 
 
 def kpss(y: Any, trend: str = "c", lags: int | None = None, *, time_axis: int | None = None) -> UnitRootTest:
@@ -163,7 +162,7 @@ def kpss(y: Any, trend: str = "c", lags: int | None = None, *, time_axis: int | 
     """
     data = read_series(y, time_axis, calendar=True)
     static = checks.one_of(trend, "trend", ("c", "ct")), None if lags is None else _lags(lags, data)
-    return _reported(run(unit_root.kpss, static, data.operand), data)
+    return _reported(run(kpss_test.kpss, static, data.operand), data)
 
 
 def engle_granger(
@@ -181,10 +180,10 @@ def engle_granger(
     (T, m), for up to five regressors. The other arguments are those of `adf`.
     """
     data = read_series(y, time_axis, calendar=True)
-    if is_pandas(x) and is_pandas(y) and x.ndim == y.ndim == 2:
-        other, data = read_regressors(x.stack(future_stack=True).swaplevel(), data)
+    if is_pandas(x) and is_pandas(y) and x.ndim == y.ndim == 2 and x.index.nlevels == 1:
+        other, data = read_regressors(x.unstack(), data, name="x")
     elif is_pandas(x) or (time_axis is None and not data.batch):
-        other, data = read_regressors(x, data)
+        other, data = read_regressors(x, data, name="x")
     else:
         other = read_series(x, time_axis if isinstance(x, list) or np.ndim(x) > 1 else None, name="x").operand
         other = other._replace(tree=other.tree[..., None])
@@ -193,10 +192,8 @@ def engle_granger(
             f"`x` must have the {data.length} points of `y`, and 1 to 5 variables; "
             f"got {other.tree.shape[-2:]}."
         )
-    return _reported(
-        run(unit_root.engle_granger, _unit_root_options(trend, lags, max_lags, data), data.operand, other),
-        data,
-    )
+    options = _unit_root_options(trend, lags, max_lags, data)
+    return _reported(run(unit_root.engle_granger, options, data.operand, other, slow=True), data)
 
 
 def engle_granger_pairs(
@@ -231,11 +228,9 @@ def _unit_root_options(trend: str, lags: int | None, max_lags: int | None, data:
     checks.one_of(trend, "trend", ("n", "c", "ct"))
     if lags is not None and 2 * checks.whole_number(lags, "lags") + 3 > data.length:
         raise ValueError(f"{lags} `lags` leave no degrees of freedom in {data.length} points; use fewer.")
-    return (
-        trend,
-        lags,
-        None if max_lags is None else min(checks.whole_number(max_lags, "max_lags"), data.length // 3),
-    )
+    if max_lags is not None:
+        max_lags = min(checks.whole_number(max_lags, "max_lags"), data.length // 3)
+    return trend, lags, max_lags
 
 
 def _reported(result: UnitRootTest, data: Data) -> UnitRootTest:

@@ -18,6 +18,8 @@ def x64():
 @pytest.fixture
 def compilations():
     """A list that gains an entry at each XLA compilation."""
+    if jax.default_backend() != "cpu":
+        pytest.skip("Only a CPU runs every panel in chunks of one shape.")
     seen = []
 
     def listen(event, duration, **details):

@@ -48,6 +48,18 @@ def test_invalid_matrices_raise_or_give_nan(cov, cause):
     assert np.isnan(jax.jit(lambda cov: random.correlated_normal(KEY, cov, 5))(jnp.array(cov))).all()
 
 
+def test_each_matrix_of_a_mixed_batch_is_factorised_as_it_is_alone():
+    covs = jnp.array([[[4, 2], [2, 2]], [[1, 2], [2, 4]], [[1, 3], [3, 1]], [[1, 0], [0, np.nan]]]).reshape(
+        2, 2, 2, 2
+    )
+    factors = jax.vmap(jax.vmap(random.cholesky))(covs)
+    assert_allclose(factors[0], [[[2, 0], [1, 1]], [[1, 0], [2, 0]]], atol=1e-6)
+    assert np.isnan(factors[1]).all()
+    gradient = jax.jit(jax.grad(lambda covs: jnp.nansum(random.cholesky(covs))))(covs)
+    assert np.isfinite(gradient).all()
+    assert not gradient[1].any()
+
+
 def test_draws_have_the_moments_asked_for():
     mean, std = np.array([1, 2, 3]), np.array([1, 10, 0.1])
     draws = random.correlated_normal(KEY, CORR, 200_000, mean=mean, std=std)
@@ -120,3 +132,11 @@ def test_large_samples_are_made_in_independent_blocks():
     assert len(np.unique(draws)) == draws.size
     assert_allclose(np.cov(draws[1].reshape(-1, 3).T), np.eye(3), atol=0.015)
     assert_allclose(draws.mean((1, 2)), [[1, 2, 3]] * 2, atol=0.01)
+
+
+@pytest.mark.usefixtures("x64")
+def test_second_derivatives_at_repeated_eigenvalues():
+    def entry(t):  # The nearest matrix has t off its diagonal, but no less than -1/2.
+        return random.nearest_correlation(t + (1 - t) * jnp.eye(3))[0, 1] ** 2
+
+    assert_allclose(jax.jit(jax.vmap(jax.hessian(entry)))(jnp.array([0, 0.3, -0.8])), [2, 2, 0], atol=1e-8)

@@ -83,9 +83,16 @@ def test_a_long_series_equals_pandas():
     y = oracles.with_gaps(np.random.default_rng(0).normal(size=1_200_001), 0.01)
     y[:100_000] = np.nan
     assert_allclose(jts.sma(y, 30, min_periods=9), pd.Series(y).rolling(30, 9).mean(), atol=1e-10)
+    weighted = signal.lfilter([3, 2, 1], 6, y)
+    assert_allclose(jts.wma(y, 3), weighted, atol=1e-10)
     for gap, spike in (0, 0), (9000, 0), (0, 1e250):
         y[500_000 : 500_000 + gap], y[700_000::100_001] = np.nan, spike
         assert_allclose(jts.ewma(y, alpha=0.1), pd.Series(y).ewm(alpha=0.1).mean(), atol=1e-10)
+
+
+def test_a_long_variance_equals_pandas():
+    y = oracles.with_gaps(np.random.default_rng(0).normal(size=300_001), 0.01)
+    assert_allclose(jts.ewm_var(y, alpha=0.3), pd.Series(y).ewm(alpha=0.3).var())
 
 
 def test_variances_hold_at_a_large_level():
@@ -104,6 +111,32 @@ def test_a_stream_matches_the_whole_history():
     assert_allclose(
         stream.var, [FRAME[i].ewm(alpha=a).var().iloc[-1] for i, a in enumerate(options["alpha"])], rtol=1e-4
     )
+
+
+def test_an_infinity_spoils_no_gradient_of_shared_weights():
+    panel = jnp.array([[1, 2, 3, 4], [1, 2, 3, jnp.inf]])
+    assert_allclose(jax.grad(lambda b: jts.lfilter(b, 1, panel, time_axis=1)[0, -1])(jnp.ones(2)), [4, 3])
+    assert_allclose(jax.grad(lambda w: jts.wma(panel, w, time_axis=1)[0, -1])(jnp.ones(2)), [-0.25, 0.25])
+
+
+def test_float32_weights_sum_to_one_and_survive_a_long_gap():
+    level = np.full(20_000, 1e4, np.float32)
+    assert_allclose(jts.ewma(level, alpha=1e-5, adjust=False), level, rtol=1e-6)
+    y = np.r_[1, 3, 2, [np.nan] * 30, 5].astype(np.float32)
+    assert_allclose(jts.ewm_var(y, alpha=0.5)[-1], pd.Series(y).ewm(alpha=0.5).var().iloc[-1], rtol=1e-5)
+
+
+def test_a_stream_matches_series_by_label():
+    wide = pd.DataFrame({"b": [1.0, 4, 2, 8], "a": [10.0, 30, 20, np.nan]})
+    stream = jts.EWMStream.start(2, alpha=0.3).update(wide[:2])
+    long = stream.update(wide[2:].unstack().dropna())
+    pd.testing.assert_series_equal(long.mean, wide.ewm(alpha=0.3).mean().iloc[-1], check_names=False)
+    later = long.update(pd.DataFrame({"a": [7.0]}))
+    assert_allclose(later.mean["a"], pd.Series([10, 30, 20, 7]).ewm(alpha=0.3).mean().iloc[-1])
+    with pytest.raises(ValueError, match="earlier data lacked: B"):
+        stream.update(wide[2:].rename(columns={"b": "B"}))
+    with pytest.raises(ValueError, match="`alpha` has no row for a"):
+        jts.ewma(wide, alpha=pd.Series({"b": 0.3}))
 
 
 @pytest.mark.parametrize(("b", "a"), [([1, 0.4], [2, -1]), ([0.3], [1, -0.5, 0.3]), ([1, 2, 3], 1)])
@@ -126,6 +159,10 @@ def test_integrate_inverts_diff(d, lag):
     assert_allclose(jts.integrate(changes, initial, d, lag=lag, time_axis=1), panel)
 
 
+def test_a_gap_spoils_only_its_own_season_of_an_integral():
+    assert_allclose(jts.integrate([1, np.nan, 1, 1], [0, 5], lag=2), [0, 5, 1, np.nan, 2, np.nan])
+
+
 @pytest.mark.usefixtures("x64")
 def test_gradients_are_right_and_finite_across_gaps():
     def loss(x):
@@ -138,6 +175,8 @@ def test_gradients_are_right_and_finite_across_gaps():
             jts.ewm_corr(y.T, span=9 * rate[0] + 5),
             jts.lfilter(weights, jnp.append(1, rate[0]), y, time_axis=1),
             jts.diff(y, 2, time_axis=1),
+            jts.wma(y, weights, time_axis=1),
+            jts.integrate(y, rate, time_axis=1) / 100,
         ]
         return sum(jnp.nansum(part**2) for part in parts)
 

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import jax
-import numpy as np
 
-from jts._boundary import checks
-from jts._boundary.data import Data, as_real
+from jts._boundary import checks, matching
+from jts._boundary.data import Data
 from jts._boundary.execute import Operand, common_batch, namespace
+from jts._boundary.values import as_real, is_pandas
 from jts._optimize.minimize import Settings
 from jts._record import Record
 
@@ -25,9 +25,9 @@ def read_settings(optimizer: Any, max_steps: int | None, tol: float | None) -> S
         )
     if tol is not None and not (isinstance(tol, numbers.Real) and tol >= 0):
         raise ValueError(f"`tol` must be a static, non-negative number; got {tol!r}.")
-    return Settings(
-        optimizer, None if max_steps is None else checks.whole_number(max_steps, "max_steps"), tol
-    )
+    if max_steps is not None:
+        max_steps = checks.whole_number(max_steps, "max_steps")
+    return Settings(optimizer, max_steps, tol)
 
 
 def conform(cls: type[P], values: Mapping[str, Any], shapes: Shapes) -> P:
@@ -61,12 +61,22 @@ def read_params(
             f"`{name}` must be {cls.__name__}, from model.params, model.constrain or fit.params; "
             f"got {type(params).__name__}."
         )
-    series = data.labels.series if data and data.labels else None
-    if series is not None and params._labels is not None and params._labels.series is not None:
-        params = params._take(np.array([params._labels.series.get_loc(label) for label in series]))
-    params = params._unlabelled()
-    params = conform(cls, {x.name: getattr(params, x.name) for x in dataclasses.fields(params)}, shapes)
-    return Operand(params, params.batch_shape)
+    plain = params._unlabelled()
+    fields = {x.name: getattr(plain, x.name) for x in dataclasses.fields(params)}
+    known, arrays = params._labels, conform(cls, fields, shapes)
+    if data is not None and data.labels is not None:
+        matching.require_same_places(known and known.variables, data.labels.variables, name)
+        matching.require_same_places(known and known.regressors, data.labels.regressors, name)
+        series = _series_of(fields) if known is None else known.series
+        if series is not None and data.series is not None and arrays.batch_shape:
+            arrays = arrays._take(matching.positions(series, data.series, f"`{name}` lacks the series"))
+    return Operand(arrays, arrays.batch_shape)
+
+
+def _series_of(fields: Mapping[str, Any]) -> Any:
+    """The labels that a batch's fields still carry after `dataclasses.replace`."""
+    tables = (x for x in fields.values() if is_pandas(x) and x.size)
+    return next((table.index.get_level_values(0).unique() for table in tables), None)
 
 
 def read_raw(raw: Any, least: int) -> Operand:
@@ -85,12 +95,3 @@ def like(reference: Any, array: Any) -> Any:
     if isinstance(array, jax.core.Tracer):
         return array
     return namespace(reference).asarray(array, reference.dtype)
-
-
-def with_regressor_names(data: Data, params: Record) -> Data:
-    """Makes pandas regressors line up, by name, with the coefficients of labelled parameters."""
-    if data.labels is None or params._labels is None:
-        return data
-    return dataclasses.replace(
-        data, labels=dataclasses.replace(data.labels, regressors=params._labels.regressors)
-    )

@@ -1,19 +1,21 @@
 """Seasonal ARIMA models."""
 
 import dataclasses
-from typing import Any
+import functools
+from typing import Any, ClassVar
 
 import numpy as np
 from jax import Array
 
 from jts._api import arguments
 from jts._api.arima_fit import ARIMAFit
+from jts._api.model import Model
 from jts._api.pooled import fit_pooled
 from jts._boundary import checks
-from jts._boundary.data import Data, as_real, labelled, may_have_gaps, read_series
+from jts._boundary.data import Data, may_have_gaps, read_series
 from jts._boundary.execute import Operand, is_concrete, run
-from jts._boundary.keys import run_random
-from jts._boundary.regressors import future_regressors, read_regressors
+from jts._boundary.regressors import read_regressors
+from jts._boundary.values import as_real
 from jts._math.arima import filtering, fitting, likelihood, spec, theory
 from jts._math.arima.spec import ARIMAParams
 from jts._record import saved
@@ -23,7 +25,7 @@ MAX_STATE_SIZE = 1500
 
 @saved
 @dataclasses.dataclass(frozen=True)
-class ARIMA:
+class ARIMA(Model):
     """A regression with seasonal ARIMA errors, fitted by exact maximum likelihood.
 
     See `ARIMAParams` for the equation. The model holds no data, so `jax.vmap(model.fit)` works.
@@ -44,6 +46,12 @@ class ARIMA:
     seasonal_order: tuple[int, int, int, int] = (0, 0, 0, 0)
     trend: str | None = None
 
+    _params_type = ARIMAParams
+    _parametrization: ClassVar[Any] = spec
+    _filtering: ClassVar[Any] = filtering
+    _theory: ClassVar[Any] = theory
+    _lag_axes = ("lag",)
+
     def __post_init__(self) -> None:
         order = checks.whole_numbers(self.order, "order", "p, d, q")
         *seasonal, period = checks.whole_numbers(self.seasonal_order, "seasonal_order", "P, D, Q, s")
@@ -62,9 +70,8 @@ class ARIMA:
         object.__setattr__(self, "trend", trend)
         if self._spec.state_size > MAX_STATE_SIZE:
             raise ValueError(
-                f"`order` and `seasonal_order` need a state of size {self._spec.state_size:,}, "
-                "over the limit of "
-                f"{MAX_STATE_SIZE:,}. Model a season this long with Fourier terms in `exog`."
+                f"`order` and `seasonal_order` need a state of size {self._spec.state_size:,}, over the "
+                f"limit of {MAX_STATE_SIZE:,}. Model a season this long with Fourier terms in `exog`."
             )
 
     def __str__(self) -> str:
@@ -96,13 +103,10 @@ class ARIMA:
         """
         settings = arguments.read_settings(optimizer, max_steps, tol)
         data, regressors = self._read_for_fit(y, exog, time_axis)
-        first = (
-            Operand(None)
-            if start is None
-            else self._read_params(start, data, regressors.tree.shape[-1], "start")
-        )
+        n_exog = regressors.tree.shape[-1]
+        first = Operand(None) if start is None else self._read_params(start, data, "start", n_exog)
         static = self._spec, settings, may_have_gaps(data, regressors)
-        estimate = run(fitting.fit, static, data.operand, regressors, first, progress=True)
+        estimate = run(fitting.fit, static, data.operand, regressors, first, slow=True)
         return ARIMAFit._of(self, estimate, data, regressors)
 
     def fit_pooled(
@@ -127,8 +131,8 @@ class ARIMA:
         self, params: ARIMAParams, y: Any, exog: Any = None, *, time_axis: int | None = None
     ) -> ARIMAFit:
         """A fit at the given parameters, whose AR part must be stationary."""
-        given, data, regressors = self._read_with_params(params, y, exog, time_axis)
-        self._require_stationary(given)
+        given, data, regressors = self._read_beside(params, read_series(y, time_axis, calendar=True), exog)
+        self._require_runnable(given)
         estimate = run(filtering.filter_at, (self._spec,), given, data.operand, regressors)
         return ARIMAFit._of(self, estimate, data, regressors)
 
@@ -136,22 +140,9 @@ class ARIMA:
         self, params: ARIMAParams, y: Any, exog: Any = None, *, time_axis: int | None = None
     ) -> Array:
         """The exact Gaussian log-likelihood of each series; NaN if the AR part is not stationary."""
-        given, data, regressors = self._read_with_params(params, y, exog, time_axis)
+        given, data, regressors = self._read_beside(params, read_series(y, time_axis, calendar=True), exog)
         static = self._spec, may_have_gaps(data, regressors)
         return data.per_series(run(likelihood.log_likelihood, static, given, data.operand, regressors))
-
-    def simulate(
-        self, key: Array, params: ARIMAParams, steps: int, exog: Any = None, *, shape: Any = ()
-    ) -> Array:
-        """Draws series of shape (*batch, *shape, steps), stationary from the first point.
-
-        An integrated series starts from levels of zero.
-        """
-        given = self._read_params(params)
-        self._require_stationary(given)
-        steps = checks.whole_number(steps, "steps", 1)
-        regressors, _ = future_regressors(exog, steps, given.batch, None, given.tree.exog.shape[-1])
-        return run_random(filtering.simulate, (self._spec, checks.shape(shape)), key, given, regressors)
 
     def params(
         self,
@@ -169,14 +160,9 @@ class ARIMA:
         given = dict(
             ar=ar, ma=ma, seasonal_ar=seasonal_ar, seasonal_ma=seasonal_ma, mean=mean, drift=drift, exog=exog
         )
-        for name in self._absent:
-            if given[name] is not None and (not is_concrete(given[name]) or np.any(given[name])):
-                raise ValueError(f"{self} has no `{name}`; choose a `trend` that includes it.")
         if is_concrete(sigma2) and np.any(as_real(sigma2, "sigma2") < 0):
             raise ValueError(f"`sigma2` is a variance and cannot be negative; got {sigma2}.")
-        shapes = self._shapes(0 if exog is None else None)
-        values = {name: np.zeros(shapes[name]) if x is None else x for name, x in given.items()}
-        return arguments.conform(ARIMAParams, {**values, "sigma2": sigma2}, shapes)
+        return self._make_params({**given, "sigma2": sigma2}, self._shapes(0 if exog is None else None))
 
     def init(self, y: Any, exog: Any = None, *, time_axis: int | None = None) -> ARIMAParams:
         """Rough, admissible estimates from which to start your own optimisation or sampling."""
@@ -196,43 +182,14 @@ class ARIMA:
         """
         return run(spec.constrain, (self._spec,), arguments.read_raw(raw, self.n_params))
 
-    def unconstrain(self, params: ARIMAParams) -> Array:
-        """The vector that `constrain` maps to `params`."""
-        return run(spec.unconstrain, (self._spec,), self._read_params(params))
-
-    def roots(self, params: ARIMAParams) -> theory.Roots:
-        """The roots of the AR and MA polynomials, seasonal factors included."""
-        return run(theory.roots, (self._spec,), self._read_params(params))._labelled(params._labels)
-
-    def is_stationary(self, params: ARIMAParams) -> Array:
-        """Whether the differenced series is causal and stationary: no AR root in the unit disc."""
-        return labelled(run(theory.is_stationary, (), self._read_params(params)), (), params._labels)
-
-    def is_invertible(self, params: ARIMAParams) -> Array:
-        """Whether no MA root lies in the unit disc."""
-        return labelled(run(theory.is_invertible, (), self._read_params(params)), (), params._labels)
-
-    def ma_weights(self, params: ARIMAParams, lags: int) -> Array:
-        """psi[0], ..., psi[lags] in y[t] = sum of psi[j] e[t - j], differences included."""
-        return self._by_lag(theory.ma_weights, params, lags)
-
-    def ar_weights(self, params: ARIMAParams, lags: int) -> Array:
-        """pi[0] = 1, ..., pi[lags] in e[t] = sum of pi[j] y[t - j], differences included."""
-        return self._by_lag(theory.ar_weights, params, lags)
-
-    def autocovariance(self, params: ARIMAParams, lags: int) -> Array:
-        """The autocovariances of the differenced series at lags 0 to `lags`."""
-        return self._by_lag(theory.autocovariance, params, lags)
-
-    @property
+    @functools.cached_property
     def _spec(self) -> spec.Spec:
         return spec.Spec(*self.order, *self.seasonal_order, "c" in str(self.trend), "t" in str(self.trend))
 
     @property
     def _absent(self) -> tuple[str, ...]:
-        return tuple(
-            name for name, letter in (("mean", "c"), ("drift", "t")) if letter not in str(self.trend)
-        )
+        included = {"mean": self._spec.has_mean, "drift": self._spec.has_drift}
+        return tuple(name for name in included if not included[name])
 
     def _shapes(self, n_exog: int | None) -> arguments.Shapes:
         s = self._spec
@@ -240,19 +197,9 @@ class ARIMA:
         return {**lags, "mean": (), "drift": (), "exog": (n_exog,), "sigma2": ()}
 
     def _read_params(
-        self, params: Any, data: Data | None = None, n_exog: int | None = None, name: str = "params"
+        self, params: Any, data: Data | None = None, name: str = "params", n_exog: int | None = None
     ) -> Operand:
         return arguments.read_params(params, ARIMAParams, self._shapes(n_exog), data, name)
-
-    def _read_with_params(
-        self, params: Any, y: Any, exog: Any, time_axis: int | None
-    ) -> tuple[Operand, Data, Operand]:
-        data = read_series(y, time_axis, calendar=True)
-        given = self._read_params(params, data)
-        regressors, data = read_regressors(
-            exog, arguments.with_regressor_names(data, params), expected=given.tree.exog.shape[-1]
-        )
-        return given, data, regressors
 
     def _read_for_fit(self, y: Any, exog: Any, time_axis: int | None) -> tuple[Data, Operand]:
         regressors, data = read_regressors(exog, read_series(y, time_axis, calendar=True))
@@ -264,28 +211,24 @@ class ARIMA:
             )
         return data, regressors
 
-    def _require_stationary(self, params: Operand) -> None:
+    def _require_runnable(self, params: Operand) -> None:
         checkable = is_concrete(params.tree) and not params.batch and np.isfinite(params.tree.sigma2)
-        if checkable and not run(theory.is_stationary, (), params):
+        if checkable and not run(theory.is_stationary, (self._spec,), params):
             raise ValueError(
                 "The AR part of `params` is not stationary. Express a unit root as a difference in `order`."
             )
 
-    def _by_lag(self, function: Any, params: ARIMAParams, lags: int) -> Array:
-        static = self._spec, checks.whole_number(lags, "lags")
-        return labelled(run(function, static, self._read_params(params)), ("lag",), params._labels)
 
-
-def AR(p: int, *, trend: str | None = None) -> ARIMA:
+def AR(p: int, trend: str | None = None) -> ARIMA:
     """`ARIMA((p, 0, 0))`."""
     return ARIMA((p, 0, 0), trend=trend)
 
 
-def MA(q: int, *, trend: str | None = None) -> ARIMA:
+def MA(q: int, trend: str | None = None) -> ARIMA:
     """`ARIMA((0, 0, q))`."""
     return ARIMA((0, 0, q), trend=trend)
 
 
-def ARMA(p: int, q: int, *, trend: str | None = None) -> ARIMA:
+def ARMA(p: int, q: int, trend: str | None = None) -> ARIMA:
     """`ARIMA((p, 0, q))`."""
     return ARIMA((p, 0, q), trend=trend)

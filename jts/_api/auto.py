@@ -1,68 +1,17 @@
 """Order selection for each series of a panel."""
 
 import dataclasses
-import itertools
 from typing import Any
 
-import numpy as np
-from jax import Array
-
-from jts._api.arima import ARIMA, MAX_STATE_SIZE
-from jts._api.arima_fit import ARIMAFit
+from jts._api.arima import MAX_STATE_SIZE
+from jts._api.auto_fit import AutoARIMAFit
 from jts._boundary import checks
-from jts._boundary.data import labelled, may_have_gaps, read_series
-from jts._boundary.execute import namespace, run
+from jts._boundary.data import may_have_gaps, read_series
+from jts._boundary.execute import run
 from jts._boundary.regressors import read_regressors
-from jts._math.arima import selection
+from jts._math.arima import filtering, selection, theory
 from jts._math.arima.spec import Spec
-from jts._record import record, saved
-
-
-@record
-class AutoARIMAFit(ARIMAFit):
-    """An `ARIMAFit` in which each series has its own orders. Lags beyond them are zero."""
-
-    @property
-    def order(self) -> Array:
-        """(p, d, q) of each series."""
-        p, q, _, _ = self._lag_orders
-        return self._stacked("p,d,q", p, self._estimate.state.orders[..., 0], q)
-
-    @property
-    def seasonal_order(self) -> Array:
-        """(P, D, Q, s) of each series; s is zero where the others are."""
-        (_, _, P, Q), D = self._lag_orders, self._estimate.state.orders[..., 1]
-        return self._stacked("P,D,Q,s", P, D, Q, (P + D + Q > 0) * np.int32(self._spec.period))
-
-    @property
-    def has_constant(self) -> Array:
-        """Whether each series has a mean or, if it is differenced once, a drift."""
-        return self._per_series(self._estimate.state.free[..., -2:].any(-1))
-
-    @property
-    def _lag_orders(self) -> list[Array]:
-        spec, free = self._spec, self._estimate.state.free
-        edges = np.cumsum([0, spec.p, spec.q, spec.P, spec.Q])
-        return [free[..., start:stop].sum(-1, dtype=np.int32) for start, stop in itertools.pairwise(edges)]
-
-    @property
-    def _n_lag_coefficients(self) -> Array:
-        return self._estimate.state.free[..., : self._spec.n_arma].sum(-1, dtype=np.int32)
-
-    def _stacked(self, axis: str, *orders: Any) -> Array:
-        return labelled(namespace(*orders).stack(orders, -1), (axis,), self._labels)
-
-    def _chosen(self) -> dict[str, Any]:
-        orders = np.concatenate([np.asarray(self.order), np.asarray(self.seasonal_order)[..., :3]], -1)
-        return dict(zip("pdqPDQ", np.moveaxis(orders, -1, 0)))
-
-    def _title(self) -> str:
-        if self.batch_shape:
-            return str(self.model)
-        mean, drift = self._estimate.state.free[-2:]
-        trend = "c" if mean else "t" if drift else "n"
-        order, seasonal = (np.asarray(x).tolist() for x in (self.order, self.seasonal_order))
-        return f"{ARIMA(order, seasonal, trend)}, chosen by AICc"
+from jts._record import saved
 
 
 @saved
@@ -90,6 +39,9 @@ class AutoARIMA:
     max_Q: int = 2
     max_order: int = 6
 
+    _filtering = filtering
+    _theory = theory
+
     def __post_init__(self) -> None:
         for name, value in dataclasses.asdict(self).items():
             object.__setattr__(self, name, checks.whole_number(value, name, int(name == "season_length")))
@@ -109,16 +61,13 @@ class AutoARIMA:
         """Selects and fits a model for each series. The arguments are those of `ARIMA.fit`."""
         regressors, data = read_regressors(exog, read_series(y, time_axis, calendar=True))
         static = self._spec, self.max_order, may_have_gaps(data, regressors)
-        estimate = run(selection.fit, static, data.operand, regressors, progress=True)
+        estimate = run(selection.fit, static, data.operand, regressors, slow=True)
         return AutoARIMAFit._of(self, estimate, data, regressors)
 
     @property
     def _spec(self) -> Spec:
-        seasonal = (
-            (self.max_P, self.max_D, self.max_Q, self.season_length)
-            if self.season_length > 1
-            else (0, 0, 0, 0)
-        )
+        seasonal = self.max_P, self.max_D, self.max_Q, self.season_length
+        seasonal = seasonal if self.season_length > 1 else (0, 0, 0, 0)
         return Spec(self.max_p, self.max_d, self.max_q, *seasonal, has_mean=True, has_drift=True)
 
     @property

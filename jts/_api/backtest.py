@@ -10,7 +10,7 @@ from jts._api.failures import FitWarning, warn_of_failures
 from jts._api.forecast import normal_quantile
 from jts._api.vector_model import VectorModel
 from jts._boundary import checks
-from jts._boundary.data import labelled, read_series, read_system
+from jts._boundary.data import labelled, read_either
 from jts._boundary.execute import namespace
 from jts._boundary.regressors import read_regressors
 from jts._record import Record, axes, record
@@ -52,9 +52,8 @@ class Backtest(Record):
         """The share of each series' points that fell inside the interval of this `level`."""
         arrays = self._unlabelled()
         errors = arrays.errors
-        return self._average(
-            (abs(errors) <= normal_quantile(level) * arrays.std).astype(errors.dtype) + 0 * errors
-        )
+        inside = abs(errors) <= normal_quantile(level) * arrays.std
+        return self._average(inside.astype(errors.dtype) + 0 * errors)  # NaN stays NaN.
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each forecast, with its error and, for pandas data, its time."""
@@ -64,16 +63,15 @@ class Backtest(Record):
             depth = len(self.batch_shape)
             origins = arrays.origin[(0,) * depth]
             offsets = (origins[:, None] + np.arange(1, arrays.forecast.shape[depth + 1] + 1)).ravel()
-            stamps = self._labels.long().along(offsets).stamps
+            stamps = self._labels.stamps_at(offsets)
             frame.insert(0, "time", stamps.repeat(len(frame) // len(stamps)))
         return frame
 
     def _average(self, values: Array) -> Array:
         xp, depth = namespace(values), len(self.batch_shape)
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A series may have no score.
-            return labelled(
-                xp.nanmean(values, (depth, depth + 1)), self._axes()["forecast"][2:], self._labels
-            )
+            means = xp.nanmean(values, (depth, depth + 1))
+        return labelled(means, self._axes()["forecast"][2:], self._labels)
 
 
 @record
@@ -110,13 +108,11 @@ def backtest(
         refit: If false, fit once at the first origin and then only `update`.
         time_axis: Where time is, for an array of several univariate series.
     """
-    horizon, windows = (
-        checks.whole_number(horizon, "horizon", 1),
-        checks.whole_number(windows, "windows", 1),
-    )
+    horizon = checks.whole_number(horizon, "horizon", 1)
+    windows = checks.whole_number(windows, "windows", 1)
     step = horizon if step is None else checks.whole_number(step, "step", 1)
     joint = isinstance(model, VectorModel)
-    data = read_system(y, calendar=True) if joint else read_series(y, time_axis, calendar=True)
+    data = read_either(y, time_axis, multivariate=joint, calendar=True)
     regressors, data = read_regressors(exog, data)
     origins = data.length - horizon - step * np.arange(windows)[::-1]
     if origins[0] < 1:
@@ -133,11 +129,10 @@ def backtest(
     rows, fit = [], None
     with warnings.catch_warnings(action="ignore", category=FitWarning):
         for origin in origins.tolist():
-            fit = (
-                model.fit(*stretch(0, origin), **layout)
-                if refit or fit is None
-                else fit.update(*stretch(origin - step, origin), **layout)
-            )
+            if refit or fit is None:
+                fit = model.fit(*stretch(0, origin), **layout)
+            else:
+                fit = fit.update(*stretch(origin - step, origin), **layout)
             actual, future = stretch(origin, origin + horizon)
             forecast, status = fit.forecast(horizon, future), fit._estimate.status
             rows.append((forecast.mean, forecast.std, actual, 0 * status + (origin - data.length), status))

@@ -3,7 +3,7 @@
 import warnings
 from typing import Any
 
-from jts._boundary.execute import is_concrete
+from jts._boundary.execute import is_concrete, namespace
 from jts._optimize.status import Status, is_converged
 
 _CAUSES = {
@@ -28,7 +28,9 @@ def describe_statuses(status: Any) -> str:
 
 
 def warn_of_failures(status: Any, stacklevel: int) -> None:
-    if is_concrete(status) and (failed := int((~is_converged(status)).sum())):
+    if not is_concrete(status):
+        return
+    if failed := status.size - int(namespace(status).count_nonzero(is_converged(status))):
         causes = [
             f"{n:,} {member.name} ({_CAUSES[member]})"
             for member, n in _counts(status).items()

@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Callable
-from types import ModuleType
+from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import jax
@@ -19,7 +19,9 @@ from jts._boundary.execute import Operand, is_concrete, namespace, run
 from jts._boundary.keys import run_random
 from jts._boundary.regressors import future_regressors, read_regressors
 from jts._extras import require
+from jts._math import criteria
 from jts._math.estimate import Estimate, Predictions
+from jts._math.roots import Roots
 from jts._math.stats.distributions import two_sided
 from jts._optimize.status import Status, is_converged
 from jts._present.summary import Summary, summarize
@@ -40,7 +42,6 @@ class Fit(Batch, abc.ABC):
     _exog: Array
     _news: Predictions | None = None
 
-    _filtering: ClassVar[ModuleType]
     _forecast_type: ClassVar[type[Forecast]]
     _value_axes: ClassVar[tuple[str, ...]]
     _criteria: ClassVar[tuple[str, ...]]
@@ -58,9 +59,8 @@ class Fit(Batch, abc.ABC):
             return namespace(array).broadcast_to(array, batch + array.shape[len(operand.batch) :])
 
         warn_of_failures(estimate.status, stacklevel=4)
-        return cls(model, estimate, kept(y.operand), kept(exog), **fields)._labelled(
-            y.labels if len(batch) == len(y.batch) else None
-        )
+        fit = cls(model, estimate, kept(y.operand), kept(exog), **fields)
+        return fit._labelled(y.labels if len(batch) == len(y.batch) else None)
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
@@ -69,12 +69,12 @@ class Fit(Batch, abc.ABC):
     @property
     def params(self) -> Any:
         """The estimates."""
-        return self._estimate.params._labelled(self._labels)
+        return _copy(self._estimate.params)._labelled(self._labels)
 
     @property
     def stderr(self) -> Any:
         """Standard errors, in the same record as `params`; zero for terms that were not estimated."""
-        return self._stderr._labelled(self._labels)
+        return _copy(self._stderr)._labelled(self._labels)
 
     @property
     def tvalues(self) -> Any:
@@ -84,7 +84,7 @@ class Fit(Batch, abc.ABC):
     @property
     def pvalues(self) -> Any:
         """Two-sided p-values of the estimates, from the normal distribution."""
-        return run(two_sided, (), Operand(self._tvalues, self.batch_shape))._labelled(self._labels)
+        return self._inference()["pvalue"]._labelled(self._labels)
 
     @property
     def log_likelihood(self) -> Array:
@@ -100,6 +100,21 @@ class Fit(Batch, abc.ABC):
     def n_params(self) -> Array:
         """The number of estimated parameters, variances included."""
         return self._per_series(self._estimate.n_params)
+
+    @property
+    def aic(self) -> Array:
+        """Akaike's criterion, whose penalty for k parameters is 2 k."""
+        return self._criterion(criteria.aic)
+
+    @property
+    def bic(self) -> Array:
+        """Schwarz's criterion, whose penalty on n observations is k log n."""
+        return self._criterion(criteria.bic)
+
+    @property
+    def hqic(self) -> Array:
+        """Hannan and Quinn's criterion, whose penalty is 2 k log log n."""
+        return self._criterion(criteria.hqic)
 
     @property
     def status(self) -> Any:
@@ -123,6 +138,11 @@ class Fit(Batch, abc.ABC):
         return self._per_series(self._estimate.gradient_norm)
 
     @property
+    def roots(self) -> Roots:
+        """The roots of the AR and MA polynomials."""
+        return run(self.model._theory.roots, (self._spec,), self._params_operand)._labelled(self._labels)
+
+    @property
     def fitted(self) -> Array:
         """One-step predictions on the data's scale; after `update`, of the new points only."""
         return self._over_time(self._predictions.fitted)
@@ -140,16 +160,15 @@ class Fit(Batch, abc.ABC):
     def forecast(self, steps: int, exog: Any = None) -> Any:
         """Forecasts the `steps` points after the last one, given their regressors, if any."""
         regressors, labels = self._future(steps, exog)
-        moments = run(self._filtering.forecast, (self._spec,), self._operand, regressors)
+        moments = run(self.model._filtering.forecast, (self._spec,), self._operand, regressors)
         return self._forecast_type(*moments)._labelled(labels)
 
     def simulate(self, key: Array, steps: int, exog: Any = None, *, paths: int | None = None) -> Array:
         """Draws the `steps` points after the last one. `paths` adds an axis before time."""
         regressors, labels = self._future(steps, exog)
         shape = () if paths is None else (checks.whole_number(paths, "paths", 1),)
-        draws = run_random(
-            self._filtering.simulate_future, (self._spec, shape), key, self._operand, regressors
-        )
+        static = self._spec, shape
+        draws = run_random(self.model._filtering.simulate_future, static, key, self._operand, regressors)
         if labels is None or isinstance(draws, jax.core.Tracer):
             return draws
         if paths is None:
@@ -166,17 +185,12 @@ class Fit(Batch, abc.ABC):
         core = self._y.shape[len(self.batch_shape) + 1 :]
         data = read_next(y, self.batch_shape, core, self._labels, time_axis)
         regressors, data = read_regressors(exog, data, expected=self._exog.shape[-1])
-        lengths = np.asarray(data.length if data.lengths is None else data.lengths, np.int32)
-        operands = (
+        new = [
             x._replace(tree=like(self._estimate.log_likelihood, x.tree)) for x in (data.operand, regressors)
-        )
+        ]
+        operands = self._operand, *new, data.length_operand
         estimate, news = run(
-            self._filtering.update,
-            (self._spec,),
-            self._operand,
-            *operands,
-            Operand(lengths, lengths.shape),
-            timed_results=(False, True),
+            self.model._filtering.update, (self._spec,), *operands, timed_results=(False, True)
         )
         if is_concrete(estimate) and bool((estimate.status != self._estimate.status).any()):
             warn_of_failures(estimate.status, stacklevel=3)
@@ -189,21 +203,12 @@ class Fit(Batch, abc.ABC):
     def to_frame(self) -> "pd.DataFrame":
         """For one series, a row per parameter with its test; for a batch, a row per series."""
         if self.batch_shape:
-            estimate = self._estimate
-            statistics = {
-                name: np.asarray(getattr(self, name)) for name in ("log_likelihood", "aic", "bic", "nobs")
-            }
-            columns = {
-                **self._chosen(),
-                **self._named(estimate.params),
-                **statistics,
-                "status": self._status_names(),
-            }
-            return series_frame(columns, self.batch_shape, self._labels)
-        records = {"estimate": self.params, "stderr": self.stderr, "t": self.tvalues, "pvalue": self.pvalues}
-        return require("pandas", "pandas").DataFrame(
-            {k: self._named(v._unlabelled()) for k, v in records.items()}, dtype=float
-        )
+            names = "log_likelihood", "aic", "bic", "nobs"
+            statistics = {name: np.asarray(getattr(self, name)) for name in names}
+            columns = self._chosen() | self._named(self._estimate.params) | statistics
+            return series_frame(columns | {"status": self._status_names()}, self.batch_shape, self._labels)
+        columns = {name: self._named(record) for name, record in self._inference().items()}
+        return require("pandas", "pandas").DataFrame(columns, dtype=float)
 
     def __repr__(self) -> str:
         name, status = type(self).__name__, getattr(self._estimate, "status", None)
@@ -222,21 +227,17 @@ class Fit(Batch, abc.ABC):
         return Operand(self._estimate, self.batch_shape)
 
     @property
+    def _params_operand(self) -> Operand:
+        return Operand(self._estimate.params, self.batch_shape)
+
+    @property
     def _sample(self) -> tuple[Data, Operand]:
         return Data(self._y, self.batch_shape), Operand(self._exog, self.batch_shape, timed=True)
 
     @property
     def _predictions(self) -> Predictions:
         def compute() -> Predictions:
-            y, exog = self._sample
-            return run(
-                self._filtering.predict_sample,
-                (self._spec,),
-                self._operand,
-                y.operand,
-                exog,
-                timed_results=True,
-            )
+            return self._over_sample(self.model._filtering.predict_sample, timed_results=True)
 
         return self._news or self._remembered("predictions", compute)
 
@@ -253,8 +254,29 @@ class Fit(Batch, abc.ABC):
         with np.errstate(all="ignore"):
             return jax.tree.map(lambda value, error: value / error, self._estimate.params, self._stderr)
 
+    def _inference(self) -> dict[str, Any]:
+        """The columns of a table of coefficients, as records without labels."""
+        tvalues = self._tvalues
+        pvalues = run(two_sided, (), Operand(tvalues, self.batch_shape))
+        return {"estimate": self._estimate.params, "stderr": self._stderr, "t": tvalues, "pvalue": pvalues}
+
     @abc.abstractmethod
     def _standard_errors(self) -> Any: ...
+
+    @abc.abstractmethod
+    def _criterion_of(self, penalty: Callable, likelihood: Array, k: Array, n: Array) -> Array: ...
+
+    def _criterion(self, penalty: Callable) -> Array:
+        likelihood = self._estimate.log_likelihood
+        k, n = (x.astype(likelihood.dtype) for x in (self._estimate.n_params, self._estimate.nobs))
+        with np.errstate(all="ignore"):
+            values = self._criterion_of(partial(penalty, namespace(likelihood)), likelihood, k, n)
+        return self._per_series(values)
+
+    def _over_sample(self, function: Callable, *static: Any, **options: Any) -> Any:
+        """Runs `function(spec, *static, estimate, y, exog)` on the data that was fitted."""
+        y, exog = self._sample
+        return run(function, (self._spec, *static), self._operand, y.operand, exog, **options)
 
     def _remembered(self, name: str, compute: Callable[[], Any]) -> Any:
         """Caches concrete results only: a tracer must not outlive its transformation."""
@@ -280,11 +302,16 @@ class Fit(Batch, abc.ABC):
         return str(self.model)
 
     def _per_series(self, values: Array) -> Any:
-        return labelled(values, (), self._labels)
+        return labelled(_copy(values), (), self._labels)
 
     def _over_time(self, values: Array) -> Any:
-        return labelled(values, self._value_axes, self._labels)
+        return labelled(_copy(values), self._value_axes, self._labels)
 
     def _future(self, steps: int, exog: Any) -> tuple[Operand, Any]:
         steps = checks.whole_number(steps, "steps", 1)
         return future_regressors(exog, steps, self.batch_shape, self._labels, self._exog.shape[-1])
+
+
+def _copy(tree: Any) -> Any:
+    """Host arrays that the user may edit without changing the fit."""
+    return jax.tree.map(lambda x: x.copy() if isinstance(x, np.ndarray) else x, tree)

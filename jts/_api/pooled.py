@@ -3,6 +3,8 @@
 The sums go through the boundary, so they use every core, or every device of a sharded panel.
 """
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -24,22 +26,16 @@ def fit_pooled(spec: Spec, settings: minimize.Settings, y: Data, exog: Operand) 
         raise ValueError("The model has no lag coefficients to pool; use `fit`.")
     gaps, panel = may_have_gaps(y, exog), (y.values, like(y.values, exog.tree))
 
-    def total(function: Any, static: tuple, angles: Any, panel: tuple) -> Any:
+    def total(function: Callable, angles: Any, panel: tuple) -> Any:
         operands = y.operand._replace(tree=panel[0]), exog._replace(tree=panel[1])
-        shares = run(function, (spec, gaps, *static), Operand(angles), *operands)
+        shares = run(function, (spec, gaps), Operand(angles), *operands)
         return jax.tree.map(lambda x: x.sum(tuple(range(len(y.batch)))), shares)
 
-    def gradient(angles: Any, panel: tuple) -> Any:
-        return total(pooled.derivative, (1,), angles, panel)
-
-    def hessian(angles: Any, panel: tuple) -> Any:
-        return total(pooled.derivative, (2,), angles, panel)
-
     def step(search: minimize.Search, panel: tuple) -> minimize.Search:
-        return run(
-            pooled.step, (settings,), Operand(search), Operand(total(pooled.evaluate, (), search.x, panel))
-        )
+        evaluation = total(pooled.evaluate, search.x, panel)
+        return run(pooled.step, (settings,), Operand(search), Operand(evaluation))
 
+    gradient, hessian = partial(total, pooled.gradient), partial(total, pooled.hessian)
     search = run(minimize.begin, (settings,), Operand(like(y.values, np.zeros(spec.n_arma))))
     if is_concrete(panel):
         while not search.done:

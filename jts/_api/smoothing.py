@@ -1,17 +1,18 @@
 """Moving averages, linear filters and differences."""
 
 import dataclasses
-import functools
 from typing import Any
 
 import numpy as np
 from jax import Array
 
-from jts._boundary import checks
-from jts._boundary.blocks import in_blocks
-from jts._boundary.data import as_real, is_pandas, read_series
-from jts._boundary.execute import Operand, is_concrete, namespace, run
+from jts._boundary import checks, matching
+from jts._boundary.blocks import run_in_blocks
+from jts._boundary.data import Data, read_series
+from jts._boundary.execute import Operand, is_concrete, run
+from jts._boundary.values import as_real, is_pandas
 from jts._extras import require
+from jts._kernels import shifts
 from jts._math import smoothing
 
 
@@ -35,8 +36,7 @@ def sma(
     """
     data, window = read_series(y, time_axis), checks.whole_number(window, "window", 1)
     static = window, bool(center), _min_periods(min_periods, window)
-    smooth = functools.partial(run, smoothing.sma, static, timed_results=True)
-    return data.like_input(in_blocks(smooth, data, None if center else window))
+    return data.like_input(run_in_blocks(smoothing.sma, static, data, memory=None if center else window))
 
 
 def wma(
@@ -59,11 +59,12 @@ def wma(
     data = read_series(y, time_axis)
     if np.ndim(weights) == 0:
         weights = np.arange(1, checks.whole_number(weights, "weights", 1) + 1)
-    weights = _coefficients(weights, "weights")
+    weights = _coefficients(weights, "weights", data)
     if is_concrete(weights.tree) and not np.asarray(weights.tree).sum(-1).all():
         raise ValueError("`weights` must not sum to zero; use `lfilter` for such a filter.")
-    static = bool(center), _min_periods(min_periods, weights.tree.shape[-1])
-    return data.like_input(run(smoothing.wma, static, data.operand, weights, timed_results=True))
+    window = weights.tree.shape[-1]
+    static, memory = (bool(center), _min_periods(min_periods, window)), None if center else window
+    return data.like_input(run_in_blocks(smoothing.wma, static, data, weights, memory=memory))
 
 
 def lfilter(b: Any, a: Any, x: Any, *, time_axis: int | None = None) -> Array:
@@ -73,7 +74,8 @@ def lfilter(b: Any, a: Any, x: Any, *, time_axis: int | None = None) -> Array:
 
     The filter starts from rest at the first observation. Whatever depends on a later gap is NaN.
     """
-    data, b, a = read_series(x, time_axis, name="x"), _coefficients(b, "b"), _coefficients(a, "a")
+    data = read_series(x, time_axis, name="x")
+    b, a = _coefficients(b, "b", data), _coefficients(a, "a", data)
     if is_concrete(a.tree) and not np.asarray(a.tree)[..., 0].all():
         raise ValueError("The first coefficient of `a` must not be zero.")
     return data.like_input(run(smoothing.lfilter, (), b, a, data.operand, timed_results=True))
@@ -86,15 +88,15 @@ def diff(y: Any, d: int = 1, *, lag: int = 1, time_axis: int | None = None) -> A
         >>> jts.diff(np.array([5, 3, 200], np.uint8))
         array([ -2., 197.])
     """
-    data, d, lag = (
-        read_series(y, time_axis),
-        checks.whole_number(d, "d"),
-        checks.whole_number(lag, "lag", 1),
-    )
-    changes = run(smoothing.diff, (d, lag), data.operand, timed_results=True)[..., d * lag :]
-    return dataclasses.replace(data, labels=data.labels and data.labels.without_first(d * lag)).like_input(
-        changes
-    )
+    d, lag = checks.whole_number(d, "d"), checks.whole_number(lag, "lag", 1)
+    data = read_series(y, time_axis)
+    # A subtraction costs less than the way to XLA and back, so the data stays in its own library.
+    subtract = shifts.difference if isinstance(data.values, np.ndarray) else shifts.compiled_difference
+    with np.errstate(all="ignore"):
+        np.setbufsize(256)  # Or NumPy would copy short rows into a buffer. Leaving the block resets it.
+        changes = subtract(d, lag, data.values) if d else data.values.copy()
+    labels = data.labels and data.labels.without_first(d * lag)
+    return dataclasses.replace(data, labels=labels).like_input(changes)
 
 
 def integrate(changes: Any, initial: Any, d: int = 1, *, lag: int = 1, time_axis: int | None = None) -> Array:
@@ -111,9 +113,11 @@ def integrate(changes: Any, initial: Any, d: int = 1, *, lag: int = 1, time_axis
             raise TypeError(
                 "With pandas `changes`, pass `initial` as the rows that `diff` removed, such as y.iloc[:1]."
             )
-        whole = require("pandas", "pandas").concat([initial, changes])
-        data = dataclasses.replace(data, labels=read_series(whole, None, name="changes").labels)
-        initial = initial[changes.columns] if initial.ndim == changes.ndim == 2 else initial
+        whole = read_series(require("pandas", "pandas").concat([initial, changes]), None, name="changes")
+        if whole.lengths is not None:  # A series may have been too short to leave any change.
+            data = data.for_series(whole.series)
+        initial = matching.with_columns(initial, data.series, "initial")
+        data = dataclasses.replace(data, labels=whole.labels)
     elif np.shape(initial) in ((), data.batch) and d * lag == 1:
         initial, time_axis = as_real(initial, "initial")[..., None], -1
     first = read_series(initial, time_axis if np.ndim(initial) > 1 else None, name="initial")
@@ -121,11 +125,8 @@ def integrate(changes: Any, initial: Any, d: int = 1, *, lag: int = 1, time_axis
         raise ValueError(
             f"`initial` must hold the first d * lag = {d * lag} values of each series; got {first.length}."
         )
-    room = [(0, 0)] * len(data.batch) + [(d * lag, 0)]
-    padded = data.operand._replace(tree=namespace(data.values).pad(data.values, room, constant_values=np.nan))
-    return data.like_input(
-        run(smoothing.integrate, (d, lag), padded, Operand(first.values, first.batch), timed_results=True)
-    )
+    operands = data.operand, Operand(first.values, first.batch)
+    return data.like_input(run(smoothing.integrate, (d, lag), *operands, timed_results=True))
 
 
 def _min_periods(min_periods: int | None, window: int) -> int:
@@ -135,8 +136,9 @@ def _min_periods(min_periods: int | None, window: int) -> int:
     return least
 
 
-def _coefficients(values: Any, name: str) -> Operand:
-    array = as_real(values, name)
+def _coefficients(values: Any, name: str, data: Data) -> Operand:
+    series = data.series if getattr(values, "ndim", 1) > 1 else None
+    array = as_real(matching.with_rows(values, series, name), name)
     array = array if array.ndim else array[None]
     if not array.shape[-1] or (is_concrete(array) and not np.isfinite(array).all()):
         raise ValueError(f"`{name}` must hold at least one number, and only finite ones.")

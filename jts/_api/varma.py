@@ -12,11 +12,12 @@ from jts._api.failures import warn_of_failures
 from jts._api.vector_fit import VARFit
 from jts._api.vector_model import VectorModel, read_sample
 from jts._boundary import checks
-from jts._boundary.data import Data, read_system
+from jts._boundary.data import read_system
 from jts._boundary.execute import Operand, run
-from jts._math.multivariate import exact, filtering, regression, varma
+from jts._math.multivariate import filtering, fitting, regression, selection, varma
 from jts._math.multivariate.form import Terms
 from jts._math.multivariate.varma import VARParams
+from jts._math.stats.unit_root import schwert
 from jts._record import saved
 
 MAX_EXACT_PARAMS = 1000
@@ -79,20 +80,22 @@ class VARMA(VectorModel):
                 raise ValueError(
                     'Least squares takes no `optimizer`, `start`, `max_steps` or `tol`; add method="exact".'
                 )
-            estimate = run(regression.fit, (spec,), data.operand, regressors)
-        else:
-            if (size := self.n_params(data.values.shape[-1], regressors.tree.shape[-1])) > MAX_EXACT_PARAMS:
-                raise ValueError(
-                    f"The exact method is limited to {MAX_EXACT_PARAMS:,} parameters, "
-                    f"and this model has {size:,}. Fit a VAR by least squares."
-                )
-            first = Operand(None) if start is None else self._read_params(start, data, "start")
-            estimate = run(exact.fit, (spec, settings), data.operand, regressors, first, progress=True)
-        return VARFit._of(self, estimate, data, regressors, method="ols" if spec.conditional else "exact")
+            estimate, moments = run(regression.fit, (spec,), data.operand, regressors)
+            return VARFit._of(self, estimate, data, regressors, method="ols", _moments=moments)
+        n_exog = regressors.tree.shape[-1]
+        if (size := self.n_params(data.values.shape[-1], n_exog)) > MAX_EXACT_PARAMS:
+            raise ValueError(
+                f"The exact method is limited to {MAX_EXACT_PARAMS:,} parameters, "
+                f"and this model has {size:,}. Fit a VAR by least squares."
+            )
+        first = Operand(None) if start is None else self._read_params(start, data, "start", n_exog)
+        estimate = run(fitting.fit, (spec, settings), data.operand, regressors, first, slow=True)
+        return VARFit._of(self, estimate, data, regressors, method="exact")
 
     def filter(self, params: VARParams, y: Any, exog: Any = None, *, method: str | None = None) -> VARFit:
         """A fit at the given parameters, with the likelihood of `method`."""
-        spec, (given, data, regressors) = (self._spec_for(method), self._read_with_params(params, y, exog))
+        spec = self._spec_for(method)
+        given, data, regressors = self._read_with_params(params, y, exog)
         estimate = run(filtering.filter_at, (spec,), given, data.operand, regressors)
         return VARFit._of(self, estimate, data, regressors, method="ols" if spec.conditional else "exact")
 
@@ -100,7 +103,8 @@ class VARMA(VectorModel):
         self, params: VARParams, y: Any, exog: Any = None, *, method: str | None = None
     ) -> Array:
         """The log-likelihood that `method` maximises. The exact one is NaN for an unstable model."""
-        spec, (given, data, regressors) = (self._spec_for(method), self._read_with_params(params, y, exog))
+        spec = self._spec_for(method)
+        given, data, regressors = self._read_with_params(params, y, exog)
         return data.per_series(run(filtering.log_likelihood, (spec,), given, data.operand, regressors))
 
     def params(
@@ -119,20 +123,22 @@ class VARMA(VectorModel):
             raise ValueError(
                 "Give `cov`, `ar` or `ma` as an array, so that the number of variables is known."
             )
-        return self._make_params(
-            np.shape(sized)[-1], dict(ar=ar, ma=ma, intercept=intercept, trend=trend, exog=exog, cov=cov)
-        )
+        k = np.shape(sized)[-1]
+        return self._params_for(k, ar=ar, ma=ma, intercept=intercept, trend=trend, exog=exog, cov=cov)
 
     def init(self, y: Any, exog: Any = None) -> VARParams:
         """Rough, admissible estimates from which to start your own optimisation or sampling."""
         data, regressors = self._read_for_fit(y, exog)
-        return run(exact.initial_params, (self._spec_for("exact"),), data.operand, regressors)._labelled(
-            data.labels
-        )
+        params = run(fitting.initial_params, (self._spec_for("exact"),), data.operand, regressors)
+        return params._labelled(data.labels)
 
     @property
     def _spec(self) -> varma.Spec:
         return self._spec_for(None)
+
+    @property
+    def _lags(self) -> int:
+        return self.p + self.q
 
     @property
     def _absent(self) -> tuple[str, ...]:
@@ -153,9 +159,6 @@ class VARMA(VectorModel):
             "cov": (k, k),
         }
 
-    def _read_for_fit(self, y: Any, exog: Any) -> tuple[Data, Operand]:
-        return read_sample(y, exog, self.p + self.q, self._spec.terms.size, self)
-
 
 def VAR(p: int = 1, trend: str = "c") -> VARMA:
     """A vector autoregression: `VARMA(p, 0, trend)`.
@@ -170,7 +173,7 @@ def VAR(p: int = 1, trend: str = "c") -> VARMA:
 
 def select_order(
     y: Any, max_lags: int | None = None, trend: str = "c", exog: Any = None
-) -> regression.OrderSelection:
+) -> selection.OrderSelection:
     """Chooses the order of a VAR by AIC, BIC, HQIC and FPE, on the rows that all orders can use.
 
     `max_lags` defaults to 12 (T / 100)^(1/4), or to as many as the sample supports.
@@ -178,9 +181,9 @@ def select_order(
     terms = Terms(_TRENDS.index(checks.one_of(trend, "trend", _TRENDS)))
     if max_lags is None:
         length, k = read_system(y, calendar=True).values.shape[-2:]
-        max_lags = max(min(round(12 * (length / 100) ** 0.25), math.floor(length / (2 * (k + 1)))), 1)
+        max_lags = max(min(round(schwert(length)), math.floor(length / (2 * (k + 1)))), 1)
     max_lags = checks.whole_number(max_lags, "max_lags")
     data, regressors = read_sample(y, exog, max_lags, terms.size, f"`max_lags` = {max_lags}")
-    chosen = run(regression.select_order, (terms, max_lags), data.operand, regressors)
+    chosen = run(selection.select_order, (terms, max_lags), data.operand, regressors)
     warn_of_failures(chosen.status, stacklevel=3)
     return chosen._labelled(data.labels)

@@ -1,4 +1,4 @@
-"""Vector error-correction models and the tests of their rank."""
+"""Vector error-correction models."""
 
 import dataclasses
 from typing import Any, ClassVar
@@ -7,14 +7,12 @@ import numpy as np
 from jax import Array
 
 from jts._api import arguments
-from jts._api.failures import warn_of_failures
 from jts._api.vector_fit import VECMFit
-from jts._api.vector_model import VectorModel, read_sample
+from jts._api.vector_model import VectorModel
 from jts._boundary import checks
 from jts._boundary.data import Data
 from jts._boundary.execute import Operand, run
 from jts._math.multivariate import filtering, vecm
-from jts._math.multivariate.johansen import JohansenTest, rank_tests
 from jts._math.multivariate.vecm import VECMParams
 from jts._record import saved
 
@@ -56,9 +54,8 @@ class VECM(VectorModel):
     def filter(self, params: VECMParams, y: Any, exog: Any = None) -> VECMFit:
         """A fit at the given parameters."""
         given, data, regressors = self._read_with_params(params, y, exog)
-        return VECMFit._of(
-            self, run(filtering.filter_at, (self._spec,), given, data.operand, regressors), data, regressors
-        )
+        estimate = run(filtering.filter_at, (self._spec,), given, data.operand, regressors)
+        return VECMFit._of(self, estimate, data, regressors)
 
     def log_likelihood(self, params: VECMParams, y: Any, exog: Any = None) -> Array:
         """The Gaussian log-likelihood, conditional on the lagged rows."""
@@ -80,17 +77,8 @@ class VECM(VectorModel):
         """Parameters for this model. What is left out is zero, or the identity for `cov`."""
         if np.ndim(alpha) < 2:
             raise ValueError(f"`alpha` must have shape (k, {self.rank}); got {np.shape(alpha)}.")
-        given = dict(
-            alpha=alpha,
-            beta=beta,
-            gamma=gamma,
-            intercept=intercept,
-            trend=trend,
-            seasonal=seasonal,
-            exog=exog,
-            cov=cov,
-        )
-        return self._make_params(np.shape(alpha)[-2], given)
+        terms = dict(intercept=intercept, trend=trend, seasonal=seasonal, exog=exog)
+        return self._params_for(np.shape(alpha)[-2], alpha=alpha, beta=beta, gamma=gamma, **terms, cov=cov)
 
     def init(self, y: Any, exog: Any = None) -> VECMParams:
         """A start for your own optimisation or sampling: the estimates, which take no search."""
@@ -99,6 +87,10 @@ class VECM(VectorModel):
     @property
     def _spec(self) -> vecm.Spec:
         return vecm.Spec(self.diff_lags, self.rank, self.deterministic, self.seasons)
+
+    @property
+    def _lags(self) -> int:
+        return self.diff_lags + 1
 
     @property
     def _absent(self) -> tuple[str, ...]:
@@ -117,39 +109,9 @@ class VECM(VectorModel):
         }
 
     def _read_for_fit(self, y: Any, exog: Any) -> tuple[Data, Operand]:
-        data, regressors = read_sample(
-            y, exog, self.diff_lags + 1, self._spec.terms.size, f"`diff_lags` = {self.diff_lags}"
-        )
+        data, regressors = super()._read_for_fit(y, exog)
         if self.rank > data.values.shape[-1]:
             raise ValueError(
                 f"`rank` cannot exceed the number of variables, {data.values.shape[-1]}; got {self.rank}."
             )
         return data, regressors
-
-
-def johansen(
-    y: Any,
-    diff_lags: int = 1,
-    deterministic: str = "constant",
-    seasons: int = 0,
-    *,
-    exog: Any = None,
-    small_sample: bool = False,
-) -> JohansenTest:
-    """Johansen's trace and maximum-eigenvalue tests of the cointegration rank of (..., T, k) data.
-
-    The p-values are Doornik's (1998) gamma approximation to the limit distributions, for any k. They
-    reject too often unless T is far above k^2 times the lags; `small_sample` then helps, by counting
-    T - k (diff_lags + 1) rows (Reinsel and Ahn 1992). The other arguments are those of `VECM`.
-
-    Example:
-        >>> noise = np.random.default_rng(0).normal(size=(300, 2))
-        >>> walk = noise[:, :1].cumsum(0)
-        >>> print(jts.stats.johansen(walk + noise * [0, 1], deterministic="restricted_constant").rank())
-        1
-    """
-    model = VECM(diff_lags, 0, deterministic, seasons)
-    data, regressors = model._read_for_fit(y, exog)
-    result = run(rank_tests, (model._spec, bool(small_sample)), data.operand, regressors)
-    warn_of_failures(result.status, stacklevel=3)
-    return result._labelled(data.labels)

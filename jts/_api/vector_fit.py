@@ -1,9 +1,11 @@
 """The results of fitting multivariate models."""
 
+import abc
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any, ClassVar
+from functools import partial
+from typing import Any
 
 import numpy as np
 from jax import Array
@@ -14,8 +16,8 @@ from jts._boundary import checks
 from jts._boundary.data import labelled
 from jts._boundary.execute import Operand, namespace, run
 from jts._boundary.keys import run_random
-from jts._math.arima.theory import Roots
-from jts._math.multivariate import analysis, exact, filtering, regression, vecm
+from jts._math import criteria
+from jts._math.multivariate import diagnostics, filtering, information, regression, responses, vecm
 from jts._math.multivariate.varma import VARParams
 from jts._math.stats.distributions import TestResult
 from jts._record import record
@@ -30,31 +32,15 @@ class VectorFit(Fit):
     coefficients.
     """
 
-    _filtering: ClassVar[Any] = filtering
     _forecast_type = VectorForecast
     _value_axes = ("time", "variable")
     _criteria = ("aic", "bic", "hqic", "fpe")
 
     @property
-    def aic(self) -> Array:
-        """Akaike's criterion."""
-        return self._criterion(lambda xp, log_det, m, n: log_det + 2 * m / n)
-
-    @property
-    def bic(self) -> Array:
-        """Schwarz's criterion."""
-        return self._criterion(lambda xp, log_det, m, n: log_det + xp.log(n) * m / n)
-
-    @property
-    def hqic(self) -> Array:
-        """Hannan and Quinn's criterion."""
-        return self._criterion(lambda xp, log_det, m, n: log_det + 2 * xp.log(xp.log(n)) * m / n)
-
-    @property
     def fpe(self) -> Array:
         """The final prediction error."""
-        k = self._k
-        return self._criterion(lambda xp, log_det, m, n: xp.exp(log_det) * ((n + m / k) / (n - m / k)) ** k)
+        logarithm = self._criterion(partial(criteria.log_fpe, self._k))
+        return namespace(logarithm).exp(logarithm)
 
     @property
     def residual_cov(self) -> Array:
@@ -62,23 +48,17 @@ class VectorFit(Fit):
 
         For a VAR fitted by least squares it is adjusted for degrees of freedom; else it is `params.cov`.
         """
-        return self._matrix(run(analysis.residual_moments, (self._spec,), self._operand)[0])
+        return self._matrix(run(diagnostics.residual_moments, (self._spec,), self._operand)[0])
 
     @property
     def residual_corr(self) -> Array:
         """The correlations of the shocks."""
-        return self._matrix(run(analysis.residual_moments, (self._spec,), self._operand)[1])
+        return self._matrix(run(diagnostics.residual_moments, (self._spec,), self._operand)[1])
 
     @property
     def is_stable(self) -> Array:
         """Whether the autoregression has no root in the unit disc."""
         return self._per_series(self.model.is_stable(self._estimate.params))
-
-    @property
-    def roots(self) -> Roots:
-        """The roots of the determinants of the AR and MA polynomials, nearest to zero first."""
-        params = Operand(self._estimate.params, self.batch_shape)
-        return Roots(*run(analysis.roots, (self._spec,), params))._labelled(self._labels)
 
     def irf(self, steps: int = 10, *, orthogonal: bool = False, cumulative: bool = False) -> Array:
         """Responses, (steps + 1, response, shock), to unit shocks.
@@ -86,7 +66,7 @@ class VectorFit(Fit):
         If `orthogonal`, the shocks are the columns of the Cholesky factor of `residual_cov`.
         """
         static = self._spec, checks.whole_number(steps, "steps"), bool(orthogonal), bool(cumulative)
-        return labelled(run(analysis.impulse_responses, static, self._operand), _RESPONSE_AXES, self._labels)
+        return labelled(run(responses.impulse_responses, static, self._operand), _RESPONSE_AXES, self._labels)
 
     def irf_bands(
         self,
@@ -98,53 +78,55 @@ class VectorFit(Fit):
         draws: int = 500,
         level: float = 0.95,
     ) -> tuple[Array, Array]:
-        """Lower and upper percentile bands for `irf`, by a residual bootstrap refitted under `vmap`."""
+        """Lower and upper percentile bands for `irf`, by a residual bootstrap."""
         options = checks.whole_number(steps, "steps"), bool(orthogonal), bool(cumulative)
-        static = (
-            self._spec,
-            self._refit,
-            options,
-            checks.whole_number(draws, "draws", 2),
-            float(checks.probability(level, "level")),
-        )
+        draws, level = checks.whole_number(draws, "draws", 2), float(checks.probability(level, "level"))
+        static = self._spec, self._refit, options, draws, level
         y, exog = self._sample
-        lower, upper = run_random(analysis.response_bands, static, key, self._operand, y.operand, exog)
+        operands = self._operand, y.operand, exog
+        lower, upper = run_random(responses.response_bands, static, key, *operands, slow=True)
         return labelled(lower, _RESPONSE_AXES, self._labels), labelled(upper, _RESPONSE_AXES, self._labels)
 
     def fevd(self, steps: int = 10) -> Array:
         """The share of each orthogonal shock in the forecast variance: (steps, variable, shock)."""
-        shares = run(
-            analysis.variance_decomposition,
-            (self._spec, checks.whole_number(steps, "steps", 1)),
-            self._operand,
-        )
+        static = self._spec, checks.whole_number(steps, "steps", 1)
+        shares = run(responses.variance_decomposition, static, self._operand)
         return labelled(shares, ("step", "variable", "shock"), self._labels)
 
     def instantaneous_causality(self, cause: Any, effect: Any = None) -> TestResult:
         """Tests that the shocks of `cause` and of `effect`, by default all others, are uncorrelated."""
         static = self._spec, *self._groups(cause, effect)
-        return run(analysis.instantaneous_causality, static, self._operand)._labelled(self._labels)
+        operands = self._operand, Operand(self._fitted_nobs, self.batch_shape)
+        return run(diagnostics.instantaneous_causality, static, *operands)._labelled(self._labels)
 
     def whiteness(self, lags: int | None = None, *, adjusted: bool = False) -> TestResult:
         """The portmanteau test for residual autocorrelation; `adjusted` weighs lags as Ljung-Box does."""
         fitted = self._spec.n_dynamic(self._k)
         order = math.ceil(fitted / self._k**2)
         lags = max(10, order + 4) if lags is None else checks.whole_number(lags, "lags", order + 1)
-        return run(analysis.whiteness, (lags, fitted, bool(adjusted)), self._standardized)._labelled(
-            self._labels
-        )
+        result = run(diagnostics.whiteness, (lags, fitted, bool(adjusted)), self._standardized)
+        return result._labelled(self._labels)
 
     def normality(self) -> TestResult:
         """The multivariate Jarque-Bera test of the residuals."""
-        return run(analysis.normality, (), self._standardized)._labelled(self._labels)
+        return run(diagnostics.normality, (), self._standardized)._labelled(self._labels)
 
     @property
     def _k(self) -> int:
         return self._y.shape[-1]
 
     @property
+    def _fitted_nobs(self) -> Array:
+        """The rows behind the parameters, which `update` does not add to."""
+        if self._news is None:
+            return self._estimate.nobs
+        y, exog = self._sample
+        return run(filtering.filter_at, (self._spec,), self._params_operand, y.operand, exog).nobs
+
+    @property
+    @abc.abstractmethod
     def _refit(self) -> Callable:
-        return vecm.solve
+        """The least-squares estimator that the bootstrap repeats."""
 
     def _tests(self) -> dict[str, TestResult]:
         return {"Portmanteau": self.whiteness(), "Jarque-Bera": self.normality()}
@@ -152,12 +134,9 @@ class VectorFit(Fit):
     def _matrix(self, values: Array) -> Array:
         return labelled(values, ("variable", "other"), self._labels)
 
-    def _criterion(self, formula: Callable) -> Array:
-        likelihood, k = self._estimate.log_likelihood, self._k
-        m, n = (x.astype(likelihood.dtype) for x in (self._estimate.n_params, self._estimate.nobs))
-        with np.errstate(all="ignore"):
-            log_det = -2 * likelihood / n - k * (1 + math.log(2 * math.pi))
-            return self._per_series(formula(namespace(likelihood), log_det, m - math.comb(k + 1, 2), n))
+    def _criterion_of(self, penalty: Callable, likelihood: Array, k: Array, n: Array) -> Array:
+        log_det = -2 * likelihood / n - self._k * (1 + math.log(2 * math.pi))
+        return log_det + penalty(k - math.comb(self._k + 1, 2), n) / n
 
     def _groups(self, cause: Any, effect: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
         names = [] if self._labels is None else list(self._labels.variables)
@@ -172,14 +151,12 @@ class VectorFit(Fit):
             )
 
         def positions(keys: Any, argument: str) -> tuple[int, ...]:
-            return tuple(sorted({position(key, argument) for key in (keys if np.ndim(keys) else [keys])}))
+            several = np.ndim(keys) and not (isinstance(keys, tuple) and keys in names)
+            return tuple(sorted({position(key, argument) for key in (keys if several else [keys])}))
 
         causes = positions(cause, "cause")
-        effects = (
-            tuple(i for i in range(self._k) if i not in causes)
-            if effect is None
-            else positions(effect, "effect")
-        )
+        others = tuple(i for i in range(self._k) if i not in causes)
+        effects = others if effect is None else positions(effect, "effect")
         if not causes or not effects or set(causes) & set(effects):
             raise ValueError("`cause` and `effect` must be two groups of variables with none in common.")
         return causes, effects
@@ -190,6 +167,7 @@ class VARFit(VectorFit):
     """A fitted VAR or VARMA model, or a batch of them. `params` and `stderr` are `VARParams`."""
 
     method: str = dataclasses.field(default="ols", metadata={"static": True})
+    _moments: regression.RegressorMoments | None = None
 
     def granger(self, cause: Any, effect: Any = None) -> TestResult:
         """The F test that no lag of `cause` helps to predict `effect`, by default all others.
@@ -198,9 +176,12 @@ class VARFit(VectorFit):
         """
         if self.model.q or not self.model.p:
             raise ValueError(f"The Granger test needs a VAR with at least one lag; this is a {self.model}.")
-        y, exog = self._sample
         static = self._spec, *self._groups(cause, effect)
-        return run(analysis.granger, static, self._operand, y.operand, exog)._labelled(self._labels)
+        return run(diagnostics.granger, static, self._operand, self._moments_operand)._labelled(self._labels)
+
+    @property
+    def _moments_operand(self) -> Operand:
+        return Operand(self._moments or self._over_sample(regression.regressor_moments), self.batch_shape)
 
     @property
     def _spec(self) -> Any:
@@ -215,9 +196,9 @@ class VARFit(VectorFit):
         return regression.solve
 
     def _standard_errors(self) -> VARParams:
-        y, exog = self._sample
-        function = (regression if self.method == "ols" else exact).standard_errors
-        return run(function, (self._spec,), self._operand, y.operand, exog)
+        if self.method == "ols":
+            return run(regression.standard_errors, (self._spec,), self._operand, self._moments_operand)
+        return self._over_sample(information.standard_errors, slow=True)
 
 
 @record
@@ -227,15 +208,14 @@ class VECMFit(VectorFit):
     @property
     def var_params(self) -> VARParams:
         """The same model as a VAR in levels. Seasonal dummies come first among its regressors."""
-        labels = (
-            self._labels and dataclasses.replace(self._labels, regressors=None)
-            if self.model.seasons
-            else self._labels
-        )
-        return run(vecm.as_var, (self._spec,), Operand(self._estimate.params, self.batch_shape))._labelled(
-            labels
-        )
+        labels = self._labels
+        if labels is not None and self.model.seasons:
+            labels = dataclasses.replace(labels, regressors=None)
+        return run(vecm.as_var, (self._spec,), self._params_operand)._labelled(labels)
+
+    @property
+    def _refit(self) -> Callable:
+        return vecm.solve
 
     def _standard_errors(self) -> vecm.VECMParams:
-        y, exog = self._sample
-        return run(vecm.standard_errors, (self._spec,), self._operand, y.operand, exog)
+        return self._over_sample(vecm.standard_errors)

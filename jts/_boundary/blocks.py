@@ -1,49 +1,55 @@
 """Cuts one long series into overlapping blocks, so that a function with a short memory uses every core."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from jax import Array
 
-from jts._boundary import chunks
 from jts._boundary.data import Data
-from jts._boundary.execute import Operand
+from jts._boundary.execute import Bound, Operand, run
+from jts._boundary.programs import padded_length
 
-_SHORTEST = 1 << 20
+_FEWEST_BLOCKS = 64
+_SEAM = 8  # The points at which neighbouring blocks must agree.
 
 
-def in_blocks(function: Callable[[Operand], Any], data: Data, memory: int | None) -> Any:
-    """`function(data.operand)`, whose results should depend on only the last `memory` points.
+def run_in_blocks(function: Callable, static: tuple, data: Data, *others: Operand, memory: int | None) -> Any:
+    """`run` for a result over time that should depend on only the last `memory` points.
 
-    Each block starts `memory` points early. If its result at the last of those differs from the previous
+    Each block starts that many points early. If its results at the end of those differ from the previous
     block's, as after a long gap or a huge value, the series is done again in one piece.
     """
-    y, width = data.values, chunks.padded_length(max(6 * (memory or 0), 3072))
-    if (
-        memory is None
-        or not isinstance(y, np.ndarray)
-        or y.size != data.length
-        or y.size < max(_SHORTEST, 64 * width)
-    ):
-        return function(data.operand)
-    y, memory = y.ravel(), max(memory, 8)
-    stride, at_once = width - memory, chunks.rows_in_chunk(2 * width * y.itemsize)
-    head = memory + (len(y) - memory) % stride
-    blocks = np.lib.stride_tricks.sliding_window_view(y[head - memory :], width)[::stride]
-    result, seams = np.empty_like(y), np.empty(len(blocks), y.dtype)
-    first = np.pad(y[:head], (width - head, 0), constant_values=np.nan)
-    result[:head] = function(Operand(first[None], (1,), timed=True))[0, -head:]
+    if memory is not None and isinstance(data.values, np.ndarray) and data.values.size == data.length:
+        lead = padded_length(memory + _SEAM)
+        width = padded_length(max(6 * lead, 4096))
+        constant = all(isinstance(x.tree, np.ndarray) and not x.batch for x in others)
+        if constant and data.length >= _FEWEST_BLOCKS * width:
+            result = _joined(Bound(function, static), data.values.ravel(), others, lead, width)
+            if result is not None:
+                return result.reshape(data.values.shape)
+    return run(function, static, data.operand, *others, timed_results=True)
 
-    def work(starts: Iterable[int]) -> None:
-        for start in starts:
-            span = slice(start, start + at_once)
-            values = function(Operand(blocks[span], blocks[span].shape[:1], timed=True))
-            result[head:].reshape(-1, stride)[span] = values[:, memory:]
-            seams[span] = values[:, memory - 1]
 
-    chunks.share_out(range(0, len(blocks), at_once), work, chunks.cores())
-    scale = np.nan_to_num(np.fmax.reduce(np.abs(blocks[:, memory - 8 : memory]), 1), posinf=0)
-    rounding = 64 * np.finfo(y.dtype).eps * scale
-    if not np.isclose(seams, result[head - 1 : -1 : stride], 0, rounding, equal_nan=True).all():
-        return function(data.operand)
-    return result.reshape(data.values.shape)
+def _joined(function: Bound, y: np.ndarray, others: tuple, lead: int, width: int) -> np.ndarray | None:
+    def apply(blocks: np.ndarray, into: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        return run(_of_block, (function, lead), Operand(blocks, blocks.shape[:1]), *others, into=into)
+
+    stride, result = width - lead, np.empty_like(y)
+    head = stride + len(y) % stride
+    windows = np.lib.stride_tricks.sliding_window_view
+    padded = np.pad(y[:head], (lead + 2 * stride - head, 0), constant_values=np.nan)
+    first, (_, first_seam) = apply(windows(padded, width)[::stride])
+    result[:head] = first.ravel()[-head:]
+    rest, seams = apply(windows(y[head - lead :], width)[::stride], result[head:].reshape(-1, stride))
+
+    before = np.concatenate([first[:, -_SEAM:], rest[:-1, -_SEAM:]])
+    scale = np.nan_to_num(np.fmax.reduce(np.abs(before), 1, keepdims=True), posinf=0)
+    rounding = 256 * np.finfo(y.dtype).eps * scale
+    agree = np.isclose(np.vstack([first_seam, seams]), before, 0, rounding, equal_nan=True).all()
+    return result if agree else None
+
+
+def _of_block(function: Bound, lead: int, block: Array, *others: Any) -> tuple[Array, Array]:
+    values = function(block, *others)
+    return values[lead:], values[lead - _SEAM : lead]

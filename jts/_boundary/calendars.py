@@ -4,14 +4,17 @@ Everything is vectorised over the stamps of a whole panel, in which each series 
 """
 
 import dataclasses
+import itertools
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.tseries.frequencies import to_offset
 
 from jts._record import saved
 
 _MONTHLY = ("month end", "month", "business month end", "business month start")
+_DAY = 86_400_000_000
 _LEAST_REGULAR = 0.4  # The share of neighbouring stamps that must be exactly one step apart.
 
 
@@ -21,13 +24,16 @@ class Calendar:
     """Stamps that lie `step` `unit`s apart.
 
     The units are "number"; "clock" and "wall clock", in microseconds; the monthly ones; "trading",
-    whose rows are consecutive and fall at `times` (microseconds after midnight) on weekdays; "rows",
-    for labels that only give an order; and a pandas frequency string for any other.
+    whose rows are consecutive and fall at `times` (microseconds after midnight) on the days of `weekmask`;
+    "rows", for labels that only give an order; and a pandas frequency string for any other. A "month"
+    stamp that a short month cut back stands for the `day` of the month.
     """
 
     unit: str
     step: Any = 1
     times: np.ndarray | None = None
+    day: int = 0
+    weekmask: str = "1111100"
 
     def shift(self, stamps: pd.Index, steps: np.ndarray) -> pd.Index:
         """Each stamp moved by its number of steps."""
@@ -41,7 +47,7 @@ class Calendar:
             wall = pd.DatetimeIndex(self._shift_wall(_wall(dates), steps))
             result = wall.tz_localize(dates.tz, np.ones(len(wall), bool), "shift_forward")
         else:
-            offset = pd.tseries.frequencies.to_offset(self.unit)
+            offset = to_offset(self.unit)
             result = pd.DatetimeIndex([date + int(n) * offset for date, n in zip(dates, steps)])
         result = result.as_unit(dates.unit).rename(stamps.name)
         return result.to_period(stamps.freq) if isinstance(stamps, pd.PeriodIndex) else result
@@ -64,8 +70,9 @@ class Calendar:
         if self.unit == "trading":
             times = wall[:1] - days[:1] if self.times is None else self.times.astype("m8[us]")
             more, slot = np.divmod(np.searchsorted(times, wall - days) * (len(times) > 1) + steps, len(times))
-            return np.busday_offset(days, more, "backward") + (times[slot] if len(times) > 1 else wall - days)
-        return _anchored(days, steps * self.step, self.unit) + (wall - days)
+            time_of_day = times[slot] if len(times) > 1 else wall - days
+            return np.busday_offset(days, more, "backward", self.weekmask) + time_of_day
+        return _anchored(days, steps * self.step, self.unit, self.day) + (wall - days)
 
 
 def infer(stamps: pd.Index, follows: np.ndarray, name: str) -> tuple[Calendar, np.ndarray]:
@@ -73,16 +80,25 @@ def infer(stamps: pd.Index, follows: np.ndarray, name: str) -> tuple[Calendar, n
 
     `follows` marks the neighbouring pairs that belong to one series; the others get one step.
     """
+    stated: Any = getattr(stamps, "freq", None)
+    if isinstance(stated, pd.offsets.CustomBusinessDay) and stated.n == 1:
+        return Calendar("trading", weekmask=stated.weekmask), np.ones(len(follows), int)
     calendar, jumps = _best_guess(stamps, follows)
     steps = np.where(follows, jumps, 1)
     within = steps[follows]
     # Whole numbers with wide holes are more likely dates in disguise, such as 202412, 202501.
     widest = 2 if calendar.unit == "number" else 100
-    if not within.size or ((within == 1).mean() >= _LEAST_REGULAR and within.mean() <= widest):
+    regular = not within.size or ((within == 1).mean() >= _LEAST_REGULAR and within.mean() <= widest)
+    in_nanoseconds = isinstance(stamps, pd.DatetimeIndex) and stamps.unit == "ns"
+    too_fine = in_nanoseconds and np.diff(stamps.asi8 % 1000)[follows].any()
+    if regular and not too_fine:
         return calendar, np.ones_like(steps) if calendar.unit == "trading" else steps
     alone = isinstance(stamps, pd.DatetimeIndex) and follows.all()
-    if alone and (frequency := stamps.freqstr or stamps.inferred_freq):
-        return Calendar(frequency), np.ones_like(steps)
+    if alone and stated is not None and to_offset(stated.freqstr) == stated:
+        return Calendar(stated.freqstr), np.ones_like(steps)
+    if alone and (inferred := pd.DatetimeIndex(stamps.to_series(), freq="infer").freqstr):
+        calendar = Calendar(inferred)
+        return calendar, calendar.distances(stamps[:-1], stamps[1:])
     gaps = np.diff(_ordinals(stamps, "clock" if calendar.unit != "number" else "number"))
     usual = pd.Series(gaps[follows]).mode()[0]
     odd = follows & (gaps % usual != 0)
@@ -97,7 +113,7 @@ def infer(stamps: pd.Index, follows: np.ndarray, name: str) -> tuple[Calendar, n
 def _best_guess(stamps: pd.Index, follows: np.ndarray) -> tuple[Calendar, np.ndarray]:
     def in_units(unit: str) -> tuple[Calendar, np.ndarray]:
         gaps = np.diff(_ordinals(stamps, unit))
-        step = int(np.gcd.reduce(gaps[follows])) or (86_400_000_000 if "clock" in unit else 1)
+        step = int(np.gcd.reduce(gaps[follows])) or (_DAY if "clock" in unit else 1)
         return Calendar(unit, step), gaps // step
 
     if not isinstance(stamps, pd.DatetimeIndex | pd.PeriodIndex):
@@ -112,23 +128,25 @@ def _best_guess(stamps: pd.Index, follows: np.ndarray) -> tuple[Calendar, np.nda
     daily = (times[1:] == times[:-1])[follows].all()
     day_gaps = np.diff(days).astype(int)[follows]
     if daily and day_gaps.size and day_gaps.min() > 20:
-        for unit in _MONTHLY:
-            if (_anchored(days[:-1], np.diff(days.astype("M8[M]")).astype(int), unit) == days[1:])[
-                follows
-            ].all():
-                return in_units(unit)
+        months = np.diff(days.astype("M8[M]")).astype(int)
+        latest = int(_dates(stamps).day.max())
+        for unit, day in itertools.product(_MONTHLY, (latest, 0)):
+            if (_anchored(days[:-1], months, unit, day) == days[1:])[follows].all():
+                calendar, jumps = in_units(unit)
+                return dataclasses.replace(calendar, day=day), jumps
     calendar, jumps = in_units("wall clock")
     if getattr(stamps, "tz", None) is not None and not daily:
         absolute = in_units("clock")
         calendar, jumps = max(absolute, (calendar, jumps), key=lambda guess: guess[0].step)
-    if calendar.step <= 86_400_000_000 and np.is_busday(days).all():
+    if calendar.step <= 2 * _DAY and np.is_busday(days).all():
         business = np.busday_count(days[:-1], days[1:])
+        if daily and (stride := np.gcd.reduce(business[follows])) > 1 and (jumps[follows] > 1).any():
+            return Calendar(f"{stride}B"), business // stride
         if (business[follows] < day_gaps).any() or getattr(stamps, "freqstr", None) == "B":
             if daily:
                 return Calendar("trading"), business
-            return Calendar("trading", 1, np.unique(times).astype(np.int64)), np.where(
-                business, business, jumps
-            )
+            intraday = Calendar("trading", 1, np.unique(times).astype(np.int64))
+            return intraday, np.where(business, business, jumps)
     return calendar, jumps
 
 
@@ -148,13 +166,31 @@ def _ordinals(stamps: pd.Index, unit: str) -> np.ndarray:
     return (wall.astype("M8[M]") if unit in _MONTHLY else wall).astype(np.int64)
 
 
-def _anchored(days: np.ndarray, months: np.ndarray, unit: str) -> np.ndarray:
+def _anchored(days: np.ndarray, months: np.ndarray, unit: str, day: int) -> np.ndarray:
     """The day that `unit` picks in the month so many months later."""
     month = days.astype("M8[M]")
     first, following = ((month + (months + extra).astype("m8[M]")).astype("M8[D]") for extra in (0, 1))
     last = following - np.timedelta64(1, "D")
     if unit == "month":
-        return np.minimum(first + (days - month.astype("M8[D]")), last)
+        since_first = (days - month.astype("M8[D]")).astype(int)
+        ends_month = (days + np.timedelta64(1, "D")).astype("M8[M]") > month
+        return np.minimum(first + np.maximum(since_first, ends_month * (day - 1)).astype("m8[D]"), last)
     if unit == "business month start":
         return np.busday_offset(first, 0, "forward")
     return last if unit == "month end" else np.busday_offset(last, 0, "backward")
+
+
+def in_zone_of(stamps: pd.Index, other: pd.Index, name: str) -> pd.Index:
+    """`stamps` made comparable with `other`."""
+
+    def kind(index: pd.Index) -> str:
+        if isinstance(index, pd.DatetimeIndex):
+            return "dates with a time zone" if index.tz else "dates"
+        return "numbers" if index.dtype.kind in "iuf" else str(index.dtype)
+
+    if kind(stamps) != kind(other):
+        raise ValueError(
+            f"`{name}` is indexed by {kind(stamps)} and the series by {kind(other)}. "
+            "Give it the same kind of index, or pass its values as an array."
+        )
+    return stamps.tz_convert(other.tz) if getattr(stamps, "tz", None) else stamps

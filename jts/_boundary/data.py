@@ -1,15 +1,15 @@
-"""Reads users' data: which axis is time, which dtype to compute in, and what the labels are."""
+"""Reads users' data: which axis is time, and what the labels are."""
 
 import dataclasses
-import sys
 from typing import TYPE_CHECKING, Any
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jts._boundary import matching
 from jts._boundary.devices import is_on_one_cpu
 from jts._boundary.execute import Operand, is_concrete, namespace
+from jts._boundary.values import as_real, is_pandas
 
 if TYPE_CHECKING:
     from jts._boundary.labels import Labels
@@ -34,6 +34,25 @@ class Data:
     def operand(self) -> Operand:
         return Operand(self.values, self.batch, timed=True)
 
+    @property
+    def series(self) -> Any:
+        """The labels of the batch, if it has any."""
+        return self.labels and self.labels.series
+
+    @property
+    def length_operand(self) -> Operand:
+        """Each series' own number of points, which the boundary's padding would hide."""
+        lengths = np.asarray(self.length if self.lengths is None else self.lengths, np.int32)
+        return Operand(lengths, lengths.shape)
+
+    def for_series(self, series: Any) -> "Data":
+        """A labelled panel in the order of the index `series`, with NaN for those that it lacks."""
+        places = matching.positions(series, self.series, "`y` has a series that earlier data lacked:")
+        values = np.full((len(series), *self.values.shape[1:]), np.nan, self.values.dtype)
+        values[places] = self.values
+        lengths = None if self.lengths is None else np.bincount(places, self.lengths, len(series))
+        return Data(values, (len(series),), lengths=lengths)
+
     def per_series(self, result: Any, axes: tuple[str, ...] = ()) -> Any:
         """A result that is not over time, labelled unless other arguments enlarged the batch."""
         return labelled(result, axes, self.labels if result.ndim == len(self.batch) + len(axes) else None)
@@ -44,47 +63,12 @@ class Data:
             return labelled(result, axes, self.labels)
         if self.time_axis is None:
             return result
-        return namespace(result).moveaxis(result, -1, self.time_axis)
+        return _moved(result, -1, self.time_axis)
 
 
 def labelled(result: Any, axes: tuple[str, ...], labels: "Labels | None") -> Any:
     """`result` as a pandas object if there are labels."""
     return result if labels is None or not is_concrete(result) else labels.attach(result, axes)
-
-
-def is_pandas(value: Any) -> bool:
-    pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame)
-
-
-def as_real(value: Any, name: str) -> Any:
-    """A float32 or float64 array. Integers become the widest float at hand; masked entries, NaN."""
-    if isinstance(value, list | tuple) and any(isinstance(x, jax.Array) for x in value):
-        value = jnp.stack([as_real(x, name) for x in value])
-    if isinstance(value, jax.Array):
-        if jnp.issubdtype(value.dtype, jnp.complexfloating):
-            raise TypeError(f"`{name}` must be real, not {value.dtype}.")
-        narrow = jnp.issubdtype(value.dtype, jnp.floating)
-        return value if narrow and value.dtype.itemsize >= 4 else value.astype("float32" if narrow else float)
-    if is_pandas(value):
-        from jts._boundary.frames import plain_values
-
-        return plain_values(value, name)
-    for column, dtype in (
-        value.schema.items() if hasattr(value, "with_columns") else ()
-    ):  # polars would turn dates into numbers.
-        if not dtype.is_numeric():
-            raise TypeError(
-                f"Column {column!r} of `{name}` holds {dtype} values; drop it, or use pandas for dates."
-            )
-    array = np.asanyarray(value)
-    numbers = array.dtype.kind in "fiub" or (
-        array.dtype == object and not any(isinstance(x, str | bytes) for x in array.flat)
-    )
-    if not numbers:
-        raise TypeError(f"`{name}` must hold real numbers, not values of type {array.dtype}.")
-    narrow = array.dtype.kind == "f" and array.dtype.itemsize <= 4
-    return np.asarray(np.ma.filled(array.astype(np.float32 if narrow else np.float64, copy=False), np.nan))
 
 
 def read_series(y: Any, time_axis: int | None, *, name: str = "y", calendar: bool = False) -> Data:
@@ -112,7 +96,7 @@ def read_series(y: Any, time_axis: int | None, *, name: str = "y", calendar: boo
             raise ValueError(
                 f"`time_axis` must be an axis of `{name}`, whose shape is {values.shape}; got {time_axis!r}."
             )
-        values = namespace(values).moveaxis(values, time_axis, -1)
+        values = _moved(values, time_axis, -1)
     return _nonempty(Data(values, values.shape[:-1], time_axis=time_axis), name)
 
 
@@ -130,24 +114,37 @@ def read_system(y: Any, *, name: str = "y", calendar: bool = False) -> Data:
     return _nonempty(Data(values, values.shape[:-2]), name)
 
 
+def read_either(y: Any, time_axis: int | None, *, multivariate: bool, calendar: bool = False) -> Data:
+    """For a function that serves both kinds of model."""
+    if not multivariate:
+        return read_series(y, time_axis, calendar=calendar)
+    data = read_system(y, calendar=calendar)
+    if time_axis not in (None, -2, 0 if is_pandas(y) else len(data.batch)):
+        raise ValueError(f"A vector model takes `y` as (..., T, k); leave `time_axis` out, not {time_axis}.")
+    return data
+
+
 def read_next(
     y: Any, batch: tuple[int, ...], core: tuple[int, ...], past: "Labels | None", time_axis: int | None
 ) -> Data:
     """Reads the points that follow data with this batch shape, these variables and these labels."""
+    y = matching.as_long_panel(y, past and past.series, "y")
+    if is_pandas(y) and y.empty:
+        raise ValueError("`y` is empty: it has no point in time.")
     if past is not None and is_pandas(y):
-        from jts._boundary.frames import read_continuation
+        from jts._boundary.continuation import read_continuation
 
         values, lengths, labels = read_continuation(y, past, "y")
         return Data(values, batch, labels, lengths=lengths, source_index=y.index)
     if is_pandas(y) or is_ragged(y, 1 + len(core)):
-        data = read_system(y) if core else read_series(y, time_axis)
+        data = read_either(y, time_axis, multivariate=bool(core))
     else:
         y = as_real(y, "y")
         if y.shape == batch + core and time_axis is None:
-            y, time_axis = namespace(y).expand_dims(y, len(batch)), -1
-        elif time_axis is None and y.shape[:-1] == batch and y.shape[1:] != batch:
+            y, time_axis = namespace(y).expand_dims(y, len(batch)), len(batch)
+        elif time_axis is None and not core and y.shape[:-1] == batch and y.shape[1:] != batch:
             time_axis = -1
-        data = read_system(y) if core else read_series(y, time_axis)
+        data = read_either(y, time_axis, multivariate=bool(core))
     if data.batch != batch or data.values.shape[len(batch) + 1 :] != core:
         wanted = ", ".join(map(str, (*batch, "T", *core)))
         raise ValueError(f"`y` must have shape ({wanted}) to continue this fit; got {data.values.shape}.")
@@ -171,6 +168,12 @@ def may_have_gaps(y: Data, exog: Operand) -> bool:
     return bool(((observed[..., 1:] > observed[..., :-1]).sum(-1) + observed[..., 0] > 1).any())
 
 
+def _moved(array: Any, source: int, destination: int) -> Any:
+    """`moveaxis`, without the copy that JAX makes even if the axis stays."""
+    stays = source % array.ndim == destination % array.ndim
+    return array if stays else namespace(array).moveaxis(array, source, destination)
+
+
 def _nonempty(data: Data, name: str) -> Data:
     if not data.length:
         raise ValueError(f"`{name}` is empty: it has no point in time.")
@@ -183,7 +186,7 @@ def _read_pandas(y: Any, name: str, *, multivariate: bool, calendar: bool) -> Da
     if y.empty:
         raise ValueError(f"`{name}` is empty: it has no point in time.")
     values, labels = read_frame(y, name, multivariate=multivariate, calendar=calendar)
-    return Data(values, values.shape[: -1 - multivariate], labels, source_index=y.index)
+    return Data(values, values.shape[: -1 - multivariate], labels, None, labels.lengths, y.index)
 
 
 def is_ragged(y: Any, ndim: int) -> bool:
@@ -195,8 +198,9 @@ def is_ragged(y: Any, ndim: int) -> bool:
 
 def _read_ragged(y: Any, name: str, ndim: int, calendar: bool) -> Data:
     if all(map(is_pandas, y)):
-        panel = sys.modules["pandas"].concat(y, keys=range(len(y)), names=["series"])
-        return _read_pandas(panel, name, multivariate=ndim == 2, calendar=calendar)
+        return _read_pandas(
+            matching.as_long_panel(y, range(len(y)), name), name, multivariate=ndim == 2, calendar=calendar
+        )
     series = [as_real(x, name) for x in y]
     if any(x.ndim != ndim or x.shape[1:] != series[0].shape[1:] for x in series):
         raise ValueError(

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jts._boundary import chunks, devices
+from jts._boundary.packing import Leaf
+from jts._boundary.programs import Job, padded_length
 
 
 class Operand(NamedTuple):
@@ -40,7 +43,8 @@ def run(
     static: tuple[Hashable, ...],
     *operands: Operand,
     timed_results: Any = False,
-    progress: bool = False,
+    slow: bool = False,
+    into: np.ndarray | None = None,
 ) -> Any:
     """Maps `function(*static, *trees)` over the operands' batch axes, which broadcast.
 
@@ -52,26 +56,48 @@ def run(
         static: Its hashable leading arguments.
         *operands: Its other arguments. The timed ones, if any, are the data.
         timed_results: A prefix of the result's tree, true where time is the leading axis.
-        progress: Whether to show a progress bar if the work takes long.
+        slow: Whether a series takes far longer than copying it. A CPU then shares out even a few, and
+            shows a progress bar after a while.
+        into: For host data, the memory for the first result, which must be large.
     """
-    batch = common_batch(operands)
-    leaves = jax.tree.leaves([operand.tree for operand in operands])
-    data = jax.tree.leaves([operand.tree for operand in operands if operand.timed])
-    data = data or [leaf for leaf in leaves if _is_real(leaf)]
-    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in leaves)
-    gives_jax = traced or any(isinstance(leaf, jax.Array) for leaf in data)
-    dtype = _jax_dtype(leaves) if gives_jax else data[0].dtype
+    batch, kernel = common_batch(operands), Bound(function, static)
     trees = [_broadcast(operand, batch) for operand in operands]
-    mapped = tuple(bool(operand.batch) for operand in operands)
-    kernel = Bound(function, static)
-    if traced or (gives_jax and not all(map(devices.is_on_one_cpu, leaves))):
+    tree: Any
+    leaves, tree = jax.tree.flatten(trees)
+    owners = [operand for operand, part in zip(operands, tree.children()) for _ in range(part.num_leaves)]
+    data = [x for x, owner in zip(leaves, owners) if owner.timed] or [x for x in leaves if _is_real(x)]
+    in_jax = [leaf for leaf in leaves if isinstance(leaf, jax.Array)]
+    traced = any(isinstance(leaf, jax.core.Tracer) for leaf in in_jax)
+    gives_jax = traced or any(isinstance(leaf, jax.Array) for leaf in data)
+    dtype = _jax_dtype(in_jax) if gives_jax else data[0].dtype
+    if traced or (gives_jax and not all(map(devices.is_on_one_cpu, in_jax))):
+        mapped = tuple(bool(operand.batch) for operand in operands)
         return devices.run_in_place(_mapped(kernel, mapped, len(batch), dtype), trees, mapped)
-    timed = tuple(operand.timed for operand in operands)
-    job = chunks.Job(kernel, mapped, timed, dtype, timed_results)
-    results = chunks.run(job, jax.tree.map(np.asarray, trees), batch, progress)
+
+    arrays, types, padding = _on_host(leaves, owners, batch, dtype)
+    job = Job(kernel, tree, types, dtype, timed_results)
+    rows, result_tree = chunks.run(job, arrays, math.prod(batch), padding, slow, into)
+    results = [np.ascontiguousarray(x).reshape(batch + x.shape[1:]) if batch else x[0] for x in rows]
     if gives_jax:
-        return jax.device_put(results, devices.committed_device(leaves))
-    return jax.tree.map(lambda x: x[()] if x.ndim == 0 else x, results)
+        results = jax.device_put(results, devices.committed_device(in_jax))
+    return jax.tree.unflatten(result_tree, results)
+
+
+def _on_host(
+    leaves: Sequence[Any], owners: Sequence[Operand], batch: tuple[int, ...], dtype: np.dtype
+) -> tuple[list[np.ndarray], tuple[Leaf, ...], int]:
+    """The leaves with one leading axis of series, their compiled types, and the padding in time."""
+    arrays, types, padding = [], [], 0
+    for leaf, owner in zip(leaves, owners):
+        shape = leaf.shape[len(batch) :] if owner.batch else leaf.shape
+        arrays.append(np.asarray(leaf).reshape(math.prod(batch) if owner.batch else 1, *shape))
+        if owner.timed:
+            padding = padded_length(shape[0]) - shape[0]
+            shape = (shape[0] + padding, *shape[1:])
+        # A lone series counts as a batch of one, so that it can use the program of a panel.
+        mapped = 0 not in shape and bool(owner.batch or not batch)
+        types.append(Leaf(shape, dtype if _is_real(leaf) else leaf.dtype, mapped, owner.timed))
+    return arrays, tuple(types), padding
 
 
 def common_batch(operands: Sequence[Operand]) -> tuple[int, ...]:
@@ -101,9 +127,8 @@ def _is_real(leaf: Any) -> bool:
     return leaf.dtype.kind == "f"
 
 
-def _jax_dtype(leaves: Sequence[Any]) -> np.dtype:
-    real = [leaf for leaf in leaves if isinstance(leaf, jax.Array) and _is_real(leaf)]
-    strong = [leaf.dtype for leaf in real if not jax.typeof(leaf).weak_type]
+def _jax_dtype(arrays: Sequence[jax.Array]) -> np.dtype:
+    strong = [x.dtype for x in arrays if _is_real(x) and not jax.typeof(x).weak_type]
     return max(strong, key=lambda dtype: dtype.itemsize, default=jnp.result_type(float))
 
 

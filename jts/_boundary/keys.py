@@ -11,7 +11,12 @@ from jts._boundary.execute import Bound, Operand, common_batch, run
 
 
 def run_random(
-    function: Callable, static: tuple, key: Any, *operands: Operand, copies: int | None = None
+    function: Callable,
+    static: tuple,
+    key: Any,
+    *operands: Operand,
+    copies: int | None = None,
+    slow: bool = False,
 ) -> Any:
     """`run` for `function(*static, key, *trees)`; `copies` adds a last batch axis of independent calls."""
     typed = isinstance(key, jax.Array) and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
@@ -25,7 +30,8 @@ def run_random(
     keys, *others = operands
     streams = None if batch == keys.batch else np.arange(math.prod(batch), dtype=np.uint32).reshape(batch)
     implementation = jax.random.key_impl(key) if typed else None
-    return run(_with_key, (Bound(function, static), implementation), keys, Operand(streams, batch), *others)
+    static = Bound(function, static), implementation
+    return run(_with_key, static, keys, Operand(streams, batch), *others, slow=slow)
 
 
 def _with_last_batch_axis(operand: Operand) -> Operand:

@@ -1,11 +1,14 @@
 """The labels of pandas data, and how they go back on results."""
 
 import dataclasses
+import functools
+import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from jts._boundary import matching
 from jts._boundary.calendars import Calendar
 from jts._record import saved
 from jts._tables import axis_names, product_index
@@ -36,18 +39,27 @@ class Labels:
     variables: pd.Index | None = None
     regressors: pd.Index | None = None
 
-    @property
+    @functools.cached_property
     def index(self) -> pd.Index:
         """The index of data with these labels."""
         if self.rows is None or self.series is None:
             return self.stamps
-        ids = self.series[self.rows]
-        return pd.MultiIndex.from_arrays([*map(ids.get_level_values, range(ids.nlevels)), self.stamps])
+        ids = pd.MultiIndex.from_arrays([*map(self.series.get_level_values, range(self.series.nlevels))])
+        places, times = self.stamps.factorize(sort=True)
+        codes = [*(level[self.rows] for level in ids.codes), places]
+        return pd.MultiIndex([*ids.levels, times], codes, names=[*ids.names, self.stamps.name])
 
     @property
     def last(self) -> pd.Index:
         """The last stamp, or that of each series in a long panel."""
         return self.stamps[self.columns == -1]
+
+    @property
+    def lengths(self) -> np.ndarray | None:
+        """The points from each series' first row to its last, in a long panel."""
+        if self.rows is None or self.series is None:
+            return None
+        return -self.columns[np.searchsorted(self.rows, np.arange(len(self.series)))]
 
     def long(self) -> "Labels":
         """The same labels with a row for each series and time."""
@@ -71,13 +83,21 @@ class Labels:
             self, stamps=stamps, columns=columns, rows=None if self.rows is None else rows
         )
 
+    def stamps_at(self, offsets: np.ndarray) -> pd.Index:
+        """For each series, the stamps at `offsets` from its last: its own, or in a gap the calendar's."""
+        long, length = self.long(), max(-self.columns.min(), 1 - offsets.min())
+        ends = length * (np.arange(len(long.last)) + 1)
+        at = pd.Index(long._places(length)).get_indexer((ends[:, None] + offsets - 1).ravel())
+        return long.along(offsets).stamps.where(at < 0, long.stamps[at])
+
     def future(self, steps: int) -> "Labels":
         return self.along(np.arange(1, steps + 1))
 
     def without_first(self, count: int) -> "Labels":
         """The labels left when each series loses its first `count` rows."""
-        rows = np.zeros(len(self.columns), int) if self.rows is None else self.rows
-        return self._subset(np.arange(len(rows)) - np.searchsorted(rows, rows) >= count)
+        if self.rows is None:
+            return self._subset(slice(count, None))
+        return self._subset(np.arange(len(self.rows)) - np.searchsorted(self.rows, self.rows) >= count)
 
     def paired(self, first: np.ndarray, second: np.ndarray) -> "Labels":
         """The labels of a batch of pairs of these series."""
@@ -89,12 +109,11 @@ class Labels:
 
     def place(self, values: np.ndarray, length: int) -> np.ndarray:
         """Sorted rows of data on the time axis: (rows, ...) -> (T, ...) or (series, T, ...)."""
-        if self.rows is None and len(values) == length:
-            return values
         batch = () if self.rows is None or self.series is None else (len(self.series),)
-        grid = np.full((*batch, length, *values.shape[1:]), np.nan, values.dtype)
-        grid[self.columns if self.rows is None else (self.rows, self.columns)] = values
-        return grid
+        if len(values) < (size := math.prod(batch) * length):
+            values, observed = np.full((size, *values.shape[1:]), np.nan, values.dtype), values
+            values[self._places(length)] = observed
+        return values.reshape(*batch, length, *values.shape[1:])
 
     def attach(self, array: Any, axes: tuple[str, ...]) -> Any:
         """`array` as pandas data: the last axis makes the columns, and the others the index."""
@@ -110,6 +129,15 @@ class Labels:
         columns = product_index((), axes[-1:], sizes[-1:], dataclasses.replace(self, series=None))
         return pd.DataFrame(array.reshape(len(index), len(columns)), index, columns)
 
+    def detach(self, table: Any, array: Any, axes: tuple[str, ...], name: str) -> Any:
+        """The `array` that `attach` made `table` from, with any edits made to the table since."""
+        if not array.size or np.asarray(table).tobytes() == array.tobytes():
+            return array
+        before = self.attach(array, axes)
+        table = matching.with_rows(table, before.index, name)
+        table = matching.with_columns(table, getattr(before, "columns", None), name)
+        return table.to_numpy(array.dtype).reshape(array.shape)
+
     def stacked(self, array: np.ndarray, axes: tuple[str, ...]) -> pd.Series:
         """A result over time with a row for each entry."""
         attached = self.long().attach(array, axes)
@@ -118,13 +146,17 @@ class Labels:
     def locate(self, key: Any) -> Any:
         """The positions of the series that `key` names. Positions pass through."""
         assert self.series is not None
-        if isinstance(key, pd.Series) and key.dtype == bool:
-            return key.reindex(self.series, fill_value=False).to_numpy()
+        if isinstance(key, pd.Series) and key.dtype.kind == "b":
+            if len(key) and not key.index.isin(self.series).any():
+                raise ValueError("The mask's index names no series; pass its values to go by position.")
+            return key.reindex(self.series, fill_value=False).to_numpy(bool, na_value=False)
+        if isinstance(key, slice) and any(isinstance(bound, str) for bound in (key.start, key.stop)):
+            return self.series.slice_indexer(key.start, key.stop, key.step)
         if isinstance(key, slice) or np.asarray(key).dtype == bool:
             return key
         if pd.api.types.is_list_like(key) and not isinstance(key, tuple):
             return np.array([self.locate(one) for one in key], int)
-        if isinstance(key, int | np.integer) and self.series.dtype.kind not in "iu":
+        if isinstance(key, int | np.integer) and not _has_whole_numbers(self.series):
             return key
         return self.series.get_loc(key)
 
@@ -143,13 +175,17 @@ class Labels:
             return dataclasses.replace(labels, series=self.series[chosen])
         return dataclasses.replace(labels, rows=None, series=None, name=self.series[chosen])
 
-    def _subset(self, kept: np.ndarray) -> "Labels":
+    def _places(self, length: int) -> np.ndarray:
+        """The position of each row in the series laid end to end, each padded to `length`."""
+        return self.columns + length * (1 if self.rows is None else self.rows + 1)
+
+    def _subset(self, kept: np.ndarray | slice) -> "Labels":
         rows = None if self.rows is None else self.rows[kept]
         return dataclasses.replace(self, stamps=self.stamps[kept], columns=self.columns[kept], rows=rows)
 
     def _attach_over_time(self, array: np.ndarray, axes: tuple[str, ...]) -> Any:
         if self.rows is not None:
-            values = array[self.rows, self.columns]
+            values = array.reshape(-1, *array.shape[2:]).take(self._places(array.shape[1]), 0)
         else:
             values = array if self.series is None else np.moveaxis(array, 0, -1)
             values = values if len(values) == len(self.columns) else values[self.columns]
@@ -164,3 +200,9 @@ class Labels:
             inner = pd.Index(np.tile(axis_names(axes[1], values.shape[1], self), len(index)))
             index = pd.MultiIndex.from_arrays([*map(outer.get_level_values, range(outer.nlevels)), inner])
         return pd.DataFrame(values.reshape(len(index), len(columns)), index, columns, copy=False)
+
+
+def _has_whole_numbers(index: pd.Index) -> bool:
+    """Whether an integer could be a label, whatever dtype the ids are held in."""
+    kind = getattr(index, "categories", index).inferred_type
+    return "integer" in kind or (kind == "floating" and (np.asarray(index, float) % 1 == 0).all())

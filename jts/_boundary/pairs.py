@@ -22,12 +22,10 @@ def over_pairs(function: Callable, static: tuple, panel: Data) -> tuple[Any, Dat
         raise ValueError("The series of `panel` must share their times: pass an array or a wide DataFrame.")
     first, second = (index.astype(np.int32) for index in np.triu_indices(panel.batch[0], 1))
     shared = Operand(panel.values.T, (), timed=True)
-    results = run(
-        _of_pair, (Bound(function, static),), shared, Operand((first, second), first.shape), progress=True
-    )
-    return results, dataclasses.replace(
-        panel, batch=first.shape, labels=labels and labels.paired(first, second)
-    )
+    pairs = Operand((first, second), first.shape)
+    results = run(_of_pair, (Bound(function, static),), shared, pairs, slow=True)
+    labels = labels and labels.paired(first, second)
+    return results, dataclasses.replace(panel, batch=first.shape, labels=labels)
 
 
 def _of_pair(function: Bound, columns: jax.Array, pair: tuple[jax.Array, jax.Array]) -> Any:

@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from jts._boundary.data import Data, as_real, is_pandas, read_series, read_system
+from jts._boundary import matching
+from jts._boundary.data import Data, read_series, read_system
 from jts._boundary.execute import Operand, is_concrete
+from jts._boundary.values import as_real, is_pandas
 
 
 def read_regressors(
-    exog: Any, y: Data, *, expected: int | None = None, timed: bool = True
+    exog: Any, y: Data, *, expected: int | None = None, timed: bool = True, name: str = "exog"
 ) -> tuple[Operand, Data]:
     """Returns regressors of shape (T, m) or (*batch, T, m), and `y` with their names in its labels.
 
@@ -19,6 +21,7 @@ def read_regressors(
         y: The series; only its shape and labels matter.
         expected: The number of regressors that the model has, if that is settled.
         timed: Whether the boundary may pad the result.
+        name: What errors call `exog`.
     """
     if exog is None:
         if expected:
@@ -27,16 +30,19 @@ def read_regressors(
                 "`exog`."
             )
         return Operand(np.zeros((y.length, 0)), (), timed), y
-    if y.labels is not None and is_concrete(exog) and (is_pandas(exog) or np.ndim(exog) < 3):
-        from jts._boundary.frames import align_regressors
+    exog = matching.as_long_panel(exog, y.series, name)
+    if y.labels is None and timed and is_pandas(exog) and not exog.index.is_monotonic_increasing:
+        raise ValueError(f"`{name}` is not in time order, so pass `y` as pandas data too, to align by label.")
+    if y.labels is not None and is_concrete(exog) and not _is_ragged(exog) and np.ndim(exog) < 3:
+        from jts._boundary.alignment import align_regressors
 
-        values, names = align_regressors(exog, y.labels, y.length, y.source_index)
+        values, names = align_regressors(exog, y.labels, y.length, y.source_index, name)
         y = dataclasses.replace(y, labels=dataclasses.replace(y.labels, regressors=names))
     else:
-        values = _read_raw(exog, y)
+        values = _read_raw(exog, y, name)
     if values.shape[-2] != y.length:
         raise ValueError(
-            f"`exog` must have shape ({y.length}, m), or (..., {y.length}, m) to differ by series, "
+            f"`{name}` must have shape ({y.length}, m), or (..., {y.length}, m) to differ by series, "
             f"with a row for each point in time; got {values.shape}."
         )
     if expected is not None and values.shape[-1] != expected:
@@ -48,19 +54,29 @@ def future_regressors(
     exog: Any, steps: int, batch: tuple[int, ...], past: Any, expected: int
 ) -> tuple[Operand, Any]:
     """The regressors of the `steps` points after data with the labels `past`, and those points' labels."""
-    labels = past and past.future(steps)
+    labels, exog = past and past.future(steps), matching.as_long_panel(exog, past and past.series, "exog")
+    if past is not None and past.calendar.unit == "trading" and is_pandas(exog):
+        from jts._boundary.alignment import without_holidays
+
+        labels = without_holidays(past, steps, exog) or labels
     frame = Data(np.broadcast_to(0.0, (*batch, steps)), batch, labels)
     return read_regressors(exog, frame, expected=expected, timed=False)[0], labels
 
 
-def _read_raw(exog: Any, y: Data) -> Any:
+def _is_ragged(exog: Any) -> bool:
+    return isinstance(exog, list | tuple) and len({np.shape(x) for x in exog}) > 1
+
+
+def _read_raw(exog: Any, y: Data, name: str) -> Any:
     if is_pandas(exog):
-        return read_system(exog, name="exog").values
+        return read_system(exog, name=name).values
     if y.labels is not None and y.source_index is not None and not y.source_index.is_monotonic_increasing:
-        raise ValueError("`y` is not in time order, so pass `exog` as pandas data, which aligns by label.")
-    if isinstance(exog, list | tuple) and len({np.shape(x) for x in exog}) > 1:
+        raise ValueError(f"`y` is not in time order, so pass `{name}` as pandas data, which aligns by label.")
+    if _is_ragged(exog):
+        if y.lengths is not None and [len(x) for x in exog] != y.lengths.tolist():
+            raise ValueError(f"Each array in `{name}` must have a row for each point of its series in `y`.")
         if np.ndim(exog[0]) == 1:
-            return read_series(exog, None, name="exog").values[..., None]
-        return read_system(exog, name="exog").values
-    values = as_real(exog, "exog")
+            return read_series(exog, None, name=name).values[..., None]
+        return read_system(exog, name=name).values
+    values = as_real(exog, name)
     return values.reshape(-1, 1) if values.ndim < 2 else values

@@ -14,7 +14,6 @@ Tree = TypeVar("Tree")
 
 def restrict(function: Callable, args: Sequence, free: Sequence[bool]) -> tuple[Callable, tuple]:
     """Returns `function` of its `free` arguments alone, and their present values."""
-
     fixed = [None if flag else x for x, flag in zip(args, free)]
 
     def restricted(*values: Any) -> Any:

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jts._kernels.linalg import element, epsilon, with_element
-from jts._kernels.polynomials import advance
+from jts._kernels.shifts import advance
 
 
 class Pins(NamedTuple):

@@ -6,6 +6,8 @@ The state x holds what the past contributes to the coming observations:
 
 A vector series enters one variable at a time, as a scalar series whose coefficients repeat with
 period k. No matrix is ever inverted, a gap may hit any single variable, and a step costs O(state^2).
+Between gaps the state covariance of an invertible model decays to zero. From there the filter coasts
+on a constant gain, at O(state) a step.
 """
 
 from collections.abc import Callable
@@ -19,9 +21,9 @@ from jax import Array, lax
 
 from jts._kernels import schur
 from jts._kernels.derivatives import with_reference
-from jts._kernels.linalg import element, epsilon, safe_sqrt, semidefinite_cholesky, with_element
-from jts._kernels.loops import reversible_scan_from, scan_from
-from jts._kernels.polynomials import advance, resize
+from jts._kernels.linalg import element, epsilon, row_sums, safe_sqrt, semidefinite_cholesky
+from jts._kernels.loops import Steps, reversible_scan_from, scan_from
+from jts._kernels.shifts import advance, resize
 
 
 class System(NamedTuple):
@@ -76,13 +78,13 @@ def _phase(system: System, t: Array) -> System:
     return jax.tree.map(lambda x: x[0] if period == 1 else element(x, t % period), system)
 
 
-def _step(
-    system: System, gains: Array | None, belief: Belief, inputs: tuple[Array, Observations]
-) -> tuple[Belief, tuple[Array, Array]]:
-    """Takes in one point; also returns its prediction and that prediction's error variance."""
-    t, point = inputs
-    ar, ma, shock_variance = _phase(system, t)
-    prediction = belief.mean[0] if point.offset is None else belief.mean[0] + point.offset
+def _predict(mean: Array, point: Observations) -> Array:
+    return mean[0] if point.offset is None else mean[0] + point.offset
+
+
+def _update(belief: Belief, phase: System, point: Observations, gains: Array | None) -> tuple[Belief, Array]:
+    """Takes in one point; also returns the error variance of its prediction."""
+    (ar, ma, shock_variance), prediction = phase, _predict(belief.mean, point)
     variance = jnp.maximum(belief.cov[0, 0], -shock_variance / 2) + shock_variance
     cross = advance(belief.cov[0]) + shock_variance * ma
     optimal = ar + cross / variance
@@ -94,94 +96,85 @@ def _step(
         + (_outer(ma, ma) * shock_variance - _outer(cross, cross) * (1 / variance))
         + _outer(optimal - gain, optimal - gain) * variance
     )
-    return Belief(mean, cov), (prediction, variance)
+    return Belief(mean, cov), variance
+
+
+class _Progress(NamedTuple):
+    """A belief, and for how many points in a row it has been as good as knowledge of the state.
+
+    `echo` is what remains of a unit error in the state at the last gap. Where roots cancel, the
+    covariance is zero from the start, but its derivatives last as long as the echo.
+    """
+
+    belief: Belief
+    calm: Array
+    echo: Array
 
 
 class Run(NamedTuple):
     """The last belief, and for each point its prediction with that prediction's error variance.
 
-    `predictions` use all earlier points; `row_predictions` only those of earlier periods.
+    `predictions` use all earlier points; `row_predictions` only those of earlier rows of a vector series.
     """
 
     belief: Belief
     predictions: Array
     variances: Array
-    row_predictions: Array
+    row_predictions: Array | None = None
 
 
-def _run(scan: Callable, system: System, belief: Belief, data: Observations, start: Array) -> Run:
-    period, phases = len(system.variance), jnp.arange(len(system.variance))
-    step = partial(_step, system, data.gains)
+def _run(
+    scan: Callable, by_row: bool, system: System, belief: Belief, data: Observations, start: Array
+) -> Run:
+    period, size = system.ar.shape
+    negligible, impulse = epsilon(belief.mean) ** 0.8, jnp.eye(size, dtype=belief.mean.dtype)[-1]
 
-    def row(belief: Belief, points: Observations) -> tuple[Belief, tuple]:
-        ahead = belief.mean[:period] + (0 if points.offset is None else points.offset)
-        belief, outputs = lax.scan(step, belief, (phases, points), unroll=period == 1)
-        return belief, (*outputs, ahead)
+    def adapt(old: _Progress, inputs: tuple[System, Observations]) -> tuple[_Progress, tuple]:
+        phase, point = inputs
+        belief, variance = _update(old.belief, phase, point, data.gains)
+        known = (old.belief.cov[0, 0] <= negligible * phase.variance) & (old.echo[0] ** 2 <= negligible)
+        calm = jnp.where(known & point.regular, old.calm + 1, 0)
+        echo = jnp.where(
+            point.regular, advance(old.echo) - lax.stop_gradient(phase.ma) * old.echo[0], impulse
+        )
+        return _Progress(belief, calm, echo), (_predict(old.belief.mean, point), variance)
 
+    def coast(old: _Progress, inputs: tuple[System, Observations]) -> tuple[_Progress, tuple]:
+        (ar, ma, variance), point = inputs
+        prediction = _predict(old.belief.mean, point)
+        mean = advance(old.belief.mean) + ar * point.values + ma * (point.values - prediction)
+        return old._replace(belief=old.belief._replace(mean=mean)), (prediction, variance)
+
+    def row(step: Callable, progress: _Progress, points: Observations) -> tuple[_Progress, tuple]:
+        ahead = progress.belief.mean[:period] + (0 if points.offset is None else points.offset)
+        progress, outputs = lax.scan(step, progress, (system, points), unroll=period == 1)
+        return progress, (*outputs, ahead) if by_row else outputs
+
+    steps = Steps(partial(row, adapt), partial(row, coast), lambda progress: progress.calm > size)
     rows = jax.tree.map(lambda x: x.reshape(-1, period), data._replace(gains=None))
-    belief, outputs = scan(row, belief, rows, start)
-    return Run(belief, *(x.ravel() for x in outputs))
+    progress, outputs = scan(
+        steps, _Progress(belief, jnp.int32(0), impulse), rows, rows.regular.all(1), start
+    )
+    return Run(progress.belief, *(x.ravel() for x in outputs))
 
 
 def run(system: System, belief: Belief, data: Observations, start: Array) -> Run:
     """Filters the periods from `start` on; results for earlier ones are zero."""
     chex.assert_shape([system.ar, system.ma], (len(system.variance), len(belief.mean)))
-    either = with_reference(partial(_run, scan_from), partial(_run, reversible_scan_from))
-    return either(system, belief, data, start)
+    fast, reversible = (partial(_run, scan, len(system.ar) > 1) for scan in (scan_from, reversible_scan_from))
+    return with_reference(fast, reversible)(system, belief, data, start)
+
+
+def innovations(system: System, belief: Belief, data: Observations, start: Array) -> tuple[Array, Array]:
+    """`standardize` of `run`, which stays as fast under forward mode, but allows no other."""
+    return standardize(data, _run(scan_from, False, system, belief, data, start))
 
 
 def standardize(data: Observations, result: Run) -> tuple[Array, Array]:
     """The standardised innovations and the log determinant."""
     variances = jnp.where(data.regular, result.variances, 1)
     errors = jnp.where(data.regular, data.values - result.predictions, 0)
-    return errors * lax.rsqrt(variances), jnp.log(variances).sum()
-
-
-def innovations(
-    system: System, belief: Belief, data: Observations, start: Array, stop: Array
-) -> tuple[Array, Array]:
-    """`standardize` of `run`, for forward mode only, coasting wherever the state is known.
-
-    The state covariance of an invertible model decays to zero between gaps. From there to the next
-    gap the gain is constant, and a step costs O(state).
-    """
-    size = len(belief.mean)
-    points = data._replace(gains=None)
-    negligible = epsilon(data.values) ** 0.8
-    scales, log_variances = lax.rsqrt(system.variance), jnp.log(system.variance)
-
-    def adapt(carry: tuple) -> tuple:
-        t, calm, belief, errors, log_det = carry
-        point = jax.tree.map(lambda x: element(x, t), points)
-        uncertain = belief.cov[0, 0] > negligible * _phase(system, t).variance
-        belief, (prediction, variance) = _step(system, data.gains, belief, (t, point))
-        error = jnp.where(point.regular, (point.values - prediction) * lax.rsqrt(variance), 0)
-        log_det += jnp.where(point.regular, jnp.log(variance), 0)
-        calm = jnp.where(uncertain | ~point.regular, 0, calm + 1)
-        return t + 1, calm, belief, with_element(errors, t, error), log_det
-
-    def coast(carry: tuple) -> tuple:
-        t, mean, errors, log_det = carry
-        ar, ma, (scale, log_variance) = _phase(system._replace(variance=constants), t)
-        value = element(data.values, t)
-        error = value - mean[0] - (0 if data.offset is None else element(data.offset, t))
-        mean = advance(mean) + ar * value + ma * error
-        return t + 1, mean, with_element(errors, t, error * scale), log_det + log_variance
-
-    def must_adapt(carry: tuple) -> Array:
-        return (carry[0] < stop) & ((carry[1] <= size) | ~element(data.regular, carry[0]))
-
-    def may_coast(carry: tuple) -> Array:
-        return (carry[0] < stop) & element(data.regular, carry[0])
-
-    def adapt_then_coast(carry: tuple) -> tuple:
-        t, calm, belief, errors, log_det = lax.while_loop(must_adapt, adapt, carry)
-        t, mean, *sums = lax.while_loop(may_coast, coast, (t, belief.mean, errors, log_det))
-        return t, calm, Belief(mean, belief.cov), *sums
-
-    constants = jnp.stack([scales, log_variances], 1)
-    carry = start, 0, belief, jnp.zeros_like(data.values), jnp.zeros_like(scales[0])
-    return lax.while_loop(lambda carry: carry[0] < stop, adapt_then_coast, carry)[3:]
+    return errors * lax.rsqrt(variances), row_sums(jnp.log(variances)[None])[0]
 
 
 def simulate_errors(key: Array, system: System, cov: Array, length: int, shape: tuple[int, ...]) -> Array:

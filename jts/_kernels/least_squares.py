@@ -6,7 +6,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
+from jts._kernels.derivatives import with_reference
 from jts._kernels.linalg import epsilon
+
+_BLOCK = 1 << 15
 
 
 class Factor(NamedTuple):
@@ -29,12 +32,26 @@ def factorize(rows: Array, unused: Array | None = None, noise: Array | float = 0
         rows = jnp.concatenate([jnp.where(unused[:, None], 0, rows), jnp.diag(unused.astype(rows.dtype))], 1)
     elif length < size:
         rows = jnp.pad(rows, [(0, 0), (0, size - length)])
-    r = jnp.linalg.qr(rows.T, mode="r")
+    r = with_reference(_triangle_by_blocks, _triangle)(rows)
     known = lax.stop_gradient(r)
     floor = noise + 32 * epsilon(r) * jnp.sqrt((known**2).sum(0))
-    return Factor(
-        r * jnp.where(jnp.diagonal(known) < 0, -1, 1)[:, None], jnp.abs(jnp.diagonal(known)) > floor
-    )
+    return Factor(r, jnp.diagonal(known) > floor)
+
+
+def _triangle(rows: Array) -> Array:
+    r = jnp.linalg.qr(rows.T, mode="r")
+    return r * jnp.where(jnp.diagonal(r) < 0, -1, 1)[:, None]
+
+
+def _triangle_by_blocks(rows: Array) -> Array:
+    """The same from the triangles of stretches that fit the cache."""
+    size, length = rows.shape
+    width = max(_BLOCK // max(size, 1), 8 * size)
+    if not size or length < 4 * width:
+        return _triangle(rows)
+    starts = jnp.arange(length // width) * width
+    triangles = lax.map(lambda start: _triangle(lax.dynamic_slice_in_dim(rows, start, width, 1)), starts)
+    return _triangle_by_blocks(jnp.hstack([triangles.reshape(-1, size).T, rows[:, len(starts) * width :]]))
 
 
 def coefficients(r: Array, regressors: int) -> Array:

@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-_MOST_PAIRS_IN_A_LOOP = 63  # Beyond this, the library's matrix product is faster.
-_LANES = 64
+_LANES = 16
+_LONGEST_SUM = 32  # XLA cuts a longer one into slow windows.
+_MOST_PAIRS_IN_A_LOOP = 127  # More would not compile whole, so they go to the library's matrix product.
 
 
 def epsilon(x: Array) -> float:
@@ -35,6 +36,11 @@ def with_element(x: Array, index: Array | int, value: Array) -> Array:
     return lax.dynamic_update_index_in_dim(x, value, index, 0, allow_negative_indices=False)
 
 
+def diagonal(matrix: Array) -> Array:
+    """`jnp.diagonal` as a plain gather, which compiles whole."""
+    return jax.vmap(element)(matrix, jnp.arange(len(matrix)))
+
+
 def combine(weights: Array, rows: Array) -> Array:
     """`weights @ rows` for a few long rows: (..., m), (m, T) -> (..., T)."""
     if len(rows) > 12:
@@ -47,19 +53,33 @@ def inner_products(left: Array, right: Array) -> Array:
     """`left @ right.T` for a few long rows: (a, T), (b, T) -> (a, b)."""
     if len(left) * len(right) > _MOST_PAIRS_IN_A_LOOP:
         return left @ right.T
-    # Several partial sums let the loop vectorise without a library call.
-    blocks, rest = divmod(left.shape[1], _LANES)
-    tail = (left[:, None, -rest:] * right[:, -rest:]).sum(-1) if rest else 0
+    length, block = left.shape[1], 4 * _LANES
 
-    def add_block(index: Array, total: Array) -> Array:
+    def products(start: Array | int, count: int) -> Array:
         a, b = (
-            lax.dynamic_slice_in_dim(x, index * _LANES, _LANES, 1, allow_negative_indices=False)
-            for x in (left, right)
+            lax.dynamic_slice_in_dim(x, start, count, 1, allow_negative_indices=False) for x in (left, right)
         )
-        return total + a[:, None] * b
+        return a[:, None] * b[None]
+
+    # Four terms a lane make the loop too long to unroll, which would keep it from vectorising.
+    def add_block(index: Array, total: Array) -> Array:
+        return total + sum(products(index * block + start, _LANES) for start in range(0, block, _LANES))
 
     total = jnp.zeros((len(left), len(right), _LANES), left.dtype)
-    return (lax.fori_loop(0, blocks, add_block, total) if blocks else total).sum(-1) + tail
+    total = (lax.fori_loop(0, length // block, add_block, total) if length >= block else total).sum(2)
+    rest = range(length - length % block, length, _LONGEST_SUM)
+    return sum((products(start, min(_LONGEST_SUM, length - start)).sum(2) for start in rest), total)
+
+
+def row_sums(rows: Array) -> Array:
+    """`rows.sum(1)` for a few long rows."""
+    return inner_products(rows, jnp.ones_like(rows[:1]))[:, 0]
+
+
+def inverse_where(free: Array, matrix: Array) -> tuple[Array, Array]:
+    """`solve_definite` for the inverse of the rows and columns that are `free`; zero elsewhere."""
+    kept = jnp.where(free[:, None] & free, matrix, 0)
+    return solve_definite(kept, jnp.eye(len(matrix), dtype=matrix.dtype))
 
 
 def solve_definite(matrix: Array, right: Array) -> tuple[Array, Array]:
@@ -68,19 +88,19 @@ def solve_definite(matrix: Array, right: Array) -> tuple[Array, Array]:
     Unknowns whose pivot is not clearly positive are set to zero. The second result marks the others.
     """
     size = len(matrix)
+    if not size:
+        return right, jnp.zeros(0, bool)
     index = jnp.arange(size)
-    diagonal = jax.vmap(element)(matrix, index)
+    initial = diagonal(matrix)
 
     def eliminate(system: Array, i: Array) -> tuple[Array, Array]:
         row = element(system, i)
         pivot = element(row, i)
-        usable = pivot > size * epsilon(matrix) * jnp.abs(element(diagonal, i))
+        usable = pivot > size * epsilon(matrix) * jnp.abs(element(initial, i))
         row = jnp.where(usable, row / jnp.where(usable, pivot, 1), 0)
         reduced = system - element(system, i, 1)[:, None] * row
         return jnp.where((index == i)[:, None], row, reduced), usable
 
-    if not size:
-        return right, jnp.zeros(0, bool)
     system, usable = lax.scan(eliminate, jnp.concatenate([matrix, right], 1), index)
     return system[:, size:], usable
 

@@ -16,7 +16,8 @@ def box_muller(key: Array, pairs: int, dtype: jnp.dtype) -> Array:
     half = (turn - 0.5) * math.pi
     sine, cosine = (_series(half**2, first) for first in (1, 0))
     sine, radius = half * sine, jnp.sqrt(-2 * jnp.log(1 - radius))
-    return jnp.concatenate([radius * (2 * sine * cosine), radius * (cosine - sine) * (cosine + sine)])
+    draws = jnp.concatenate([radius * (2 * sine * cosine), radius * (cosine - sine) * (cosine + sine)])
+    return jax.lax.optimization_barrier(draws)  # Fused with what follows, each use would draw again.
 
 
 def _series(square: Array, first: int) -> Array:

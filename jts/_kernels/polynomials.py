@@ -4,24 +4,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jts._kernels.linalg import element
+from jts._kernels.shifts import advance, pad, resize
 
 _LONGEST_UNROLLED = 4
-
-
-def pad(x: Array, before: int, after: int) -> Array:
-    """Adds zeros at the ends of the last axis; a negative count removes entries instead."""
-    widths = [(0, 0, 0)] * (x.ndim - 1) + [(before, after, 0)]
-    return lax.pad(x, jnp.zeros((), x.dtype), widths)
-
-
-def resize(x: Array, length: int) -> Array:
-    """Truncates the last axis, or extends it with zeros."""
-    return pad(x, 0, length - x.shape[-1])
-
-
-def advance(x: Array) -> Array:
-    """Moves every entry one place toward the front."""
-    return pad(x, -1, 1)
 
 
 def monic(coefficients: Array, period: int = 1) -> Array:
@@ -44,8 +29,11 @@ def multiply(short: Array, long: Array) -> Array:
 
 def subtract_lags(x: Array, coefficients: Array, period: int = 1) -> Array:
     """x[t] - c[0] x[t - period] - c[1] x[t - 2 period] - ..., from rest."""
-    lags = (min(period * (i + 1), len(x)) for i in range(len(coefficients)))
-    return sum((-c * pad(x, lag, -lag) for c, lag in zip(coefficients, lags)), x)
+    if not len(coefficients):
+        return x
+    lags = [min(period * (i + 1), len(x)) for i in range(len(coefficients))]
+    history = lax.optimization_barrier(pad(x, lags[-1], 0))  # Fused, each read would check its bounds.
+    return sum((-c * history[lags[-1] - lag : -lag] for c, lag in zip(coefficients, lags)), x)
 
 
 def divide(numerator: Array, denominator: Array) -> Array:
@@ -101,8 +89,15 @@ def companion(coefficients: Array) -> Array:
 def companion_eigenvalues(coefficients: Array) -> Array:
     """The inverse roots of det(I - c[0] z - c[1] z^2 - ...), largest first; NaN for NaN input."""
     finite = jnp.isfinite(coefficients).all()
-    values = jnp.linalg.eigvals(companion(jnp.where(finite, coefficients, 0)))
+    values = jnp.linalg.eigvals(companion(_balanced(jnp.where(finite, coefficients, 0))))
     return jnp.where(finite, values[jnp.argsort(-jnp.abs(values))], jnp.nan)
+
+
+def _balanced(coefficients: Array) -> Array:
+    """The same autoregression in units that even out its entries: huge ones give wrong eigenvalues."""
+    sizes = jnp.abs(lax.stop_gradient(coefficients))
+    units = jnp.sqrt(sizes.max((0, 2), initial=1) / sizes.max((0, 1), initial=1))
+    return coefficients * (units[None, None, :] / units[None, :, None])
 
 
 def reciprocal(inverse_roots: Array) -> Array:

@@ -13,6 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._kernels.loops import scan_in_place
 from jts._kernels.polynomials import divide
 
 _MOST_SEPARATE_LAGS = 8
@@ -39,7 +40,7 @@ def in_sequence(step: Step, state: State, xs: Any) -> tuple[State, Any]:
 
         return after, step(recur, x)
 
-    return lax.scan(body, state, xs)
+    return scan_in_place(body, state, xs)
 
 
 def in_parallel(step: Step, state: State, xs: Any) -> tuple[State, Any]:
@@ -59,6 +60,11 @@ def in_parallel(step: Step, state: State, xs: Any) -> tuple[State, Any]:
     return last, step(recur, xs)
 
 
+def running_sums(x: Array) -> Array:
+    """`cumsum` along the leading axis, which on a CPU takes one pass and compiles whole."""
+    return solve(lambda recur, x: recur("sum", 1, x)[1], {"sum": jnp.zeros_like(x[0])}, x)[1]
+
+
 def all_pole(denominator: Array, x: Array) -> Array:
     """y with denominator(B) y = x, from rest. The denominator starts with 1."""
     if len(denominator) == 1:
@@ -74,4 +80,4 @@ def all_pole(denominator: Array, x: Array) -> Array:
 
     # As separate numbers, the lags of many series lie side by side in vectors.
     feedback = list(denominator[1:])
-    return lax.scan(step, [jnp.zeros_like(x[0])] * len(feedback), x)[1]
+    return scan_in_place(step, [jnp.zeros_like(x[0])] * len(feedback), x)[1]

@@ -15,6 +15,8 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
 from jax.interpreters import mlir, partial_eval
 
+from jts._kernels import lapack_batches
+
 Program = Callable[..., Sequence[Array]]
 
 # XLA hands matrix products, factorisations and large reductions to libraries, which a single
@@ -22,10 +24,10 @@ Program = Callable[..., Sequence[Array]]
 _INLINE_NAMES = """
 abs add add_any and argmax argmin asin asinh atanh broadcast_in_dim ceil checkpoint clamp closed_call
 concatenate cond convert_element_type copy cos cosh custom_jvp_call div dynamic_slice dynamic_update_slice
-empty empty2 eq exp expm1 floor gather ge gt integer_pow iota is_finite jit le log log1p lt lt_to max min
-mul ne neg not one_minus_square optimization_barrier or pad platform_index pow reduce_precision rem remat2
-reshape rev round rsqrt scan select_n sign sin sinh slice split sqrt square squeeze stack stop_gradient sub
-tanh tile transpose unstack while xor
+empty empty2 eq exp expm1 floor gather ge gt igammac integer_pow iota is_finite jit le log log1p lt lt_to
+max min mul ne neg not one_minus_square optimization_barrier or pad platform_index pow reduce_precision rem
+remat2 reshape rev round rsqrt scan select_n sign sin sinh slice split sqrt square squeeze stack
+stop_gradient sub tanh tile transpose unstack while xor
 """
 _INLINE = frozenset(_INLINE_NAMES.split())
 _LOOPS = ("scan", "while")
@@ -39,11 +41,11 @@ def compile_whole(program: Program, *args: Array) -> Sequence[Array]:
     # XLA cannot see that a result of a marked loop goes unused, so dead code is removed here.
     live, _ = partial_eval.dce_jaxpr(traced.jaxpr, [True] * len(traced.out_avals), instantiate=True)
     if _is_inline(live) and any(equation.primitive.name in _LOOPS for equation in live.eqns):
-        return _as_one_function(*args, program=partial(jax.core.eval_jaxpr, live, traced.consts))
-    return jax.core.eval_jaxpr(_mark_loops(live), traced.consts, *args)
+        return _as_one_function(partial(jax.core.eval_jaxpr, live, traced.consts), *args)
+    return jax.core.eval_jaxpr(_rewritten(live), traced.consts, *args)
 
 
-def _as_one_function(*args: Array, program: Program, **unused: Any) -> Sequence[Array]:
+def _as_one_function(program: Program, *args: Array) -> Sequence[Array]:
     # XLA aborts on an argument that the function never reads. So empty ones are made inside, the
     # barrier keeps constant ones from being folded in, and each is also returned.
     def function(arrays: Sequence[Array]) -> tuple[Sequence[Array], Sequence[Array]]:
@@ -71,26 +73,29 @@ def _is_inline_equation(equation: Any) -> bool:
     return name in _INLINE and all(map(_is_inline, core.jaxprs_in_params(equation.params)))
 
 
-def _mark_loops(node: Any) -> Any:
-    """Rewrites a jaxpr, or a parameter that holds some, with its outermost safe loops marked."""
-    if type(node) is tuple:
-        return tuple(map(_mark_loops, node))
+def _rewritten(node: Any) -> Any:
+    """A jaxpr, or a parameter that holds some, with its outermost safe loops marked."""
+    if isinstance(node, tuple) and any(core.jaxprs_in_params({"": node})):
+        return getattr(node, "_make", tuple)(map(_rewritten, node))
     if isinstance(node, core.Jaxpr):
-        return node.replace(eqns=[_mark_equation(equation) for equation in node.eqns])
+        return node.replace(eqns=[_rewritten_equation(equation) for equation in node.eqns])
     if isinstance(node, core.ClosedJaxpr):
-        return node.replace(jaxpr=_mark_loops(node.jaxpr))
+        return node.replace(jaxpr=_rewritten(node.jaxpr))
     return node
 
 
-def _mark_equation(equation: Any) -> Any:
+def _rewritten_equation(equation: Any) -> Any:
     if equation.primitive.name in _LOOPS and _is_inline_equation(equation):
-        program = partial(equation.primitive.bind, **equation.params)
-        types = tuple(variable.aval for variable in equation.outvars)
-        return equation.replace(primitive=_marked_p, params={"program": program, "types": types})
-    return equation.replace(params={k: _mark_loops(v) for k, v in equation.params.items()})
+        program = partial(_as_one_function, partial(equation.primitive.bind, **equation.params))
+    elif lapack_batches.is_too_large(equation):
+        program = partial(lapack_batches.in_pieces, equation)
+    else:
+        return equation.replace(params={k: _rewritten(v) for k, v in equation.params.items()})
+    types = tuple(variable.aval for variable in equation.outvars)
+    return equation.replace(primitive=_stand_in_p, params={"program": program, "types": types})
 
 
-_marked_p = core.Primitive("jts_whole_loop")
-_marked_p.multiple_results = True
-_marked_p.def_abstract_eval(lambda *args, program, types: types)
-mlir.register_lowering(_marked_p, mlir.lower_fun(_as_one_function, multiple_results=True))
+_stand_in_p = core.Primitive("jts_stand_in")
+_stand_in_p.multiple_results = True
+_stand_in_p.def_abstract_eval(lambda *args, program, types: types)
+mlir.register_lowering(_stand_in_p, mlir.lower_fun(lambda *args, program, types: program(*args), True))

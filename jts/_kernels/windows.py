@@ -4,7 +4,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jts._kernels.linalg import inner_products
-from jts._kernels.polynomials import pad
+from jts._kernels.shifts import pad
 
 _TAPS_AT_ONCE = 8
 _MOST_DIRECT_LAGS = 128  # Beyond this an FFT is faster.
@@ -19,7 +19,8 @@ def window_sums(x: Array, window: int) -> Array:
     length, window = len(x), min(window, len(x))
     sums, parts = pad(x, window - 1, 0), []
     for bit in range(window.bit_length()):
-        sums, size = (lax.optimization_barrier(sums), 1 << bit)  # Fused, each pass would redo the last.
+        size = 1 << bit
+        sums = lax.optimization_barrier(sums)  # Fused, each pass would redo the last.
         if window & size:
             parts.append(sums[window % size :][:length])
         sums = sums[size:] + sums[:-size]
@@ -39,9 +40,8 @@ def weighted_sums(x: Array, weights: Array) -> Array:
     total = add(jnp.zeros_like(x), 0, rest)
     if not groups:
         return total
-    return lax.fori_loop(
-        0, groups, lambda i, total: add(total, rest + i * _TAPS_AT_ONCE, _TAPS_AT_ONCE), total
-    )
+    offsets = rest + _TAPS_AT_ONCE * jnp.arange(groups)
+    return lax.scan(lambda total, offset: (add(total, offset, _TAPS_AT_ONCE), None), total, offsets)[0]
 
 
 def lagged_products(rows: Array, lags: int) -> Array:
@@ -60,9 +60,3 @@ def _lagged_products_by_fft(rows: Array, lags: int) -> Array:
     size = 1 << (rows.shape[1] + lags).bit_length()
     spectrum = jnp.fft.rfft(rows[0], size)
     return jnp.fft.irfft(spectrum * spectrum.conj(), size)[: lags + 1, None, None]
-
-
-def lagged(x: Array, lag: int, fill: float = jnp.nan) -> Array:
-    """`x` delayed by `lag` places along its last axis."""
-    lag = min(lag, x.shape[-1])
-    return lax.pad(x, jnp.asarray(fill, x.dtype), [(0, 0, 0)] * (x.ndim - 1) + [(lag, -lag, 0)])

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jts._kernels.derivatives import gate_gradient, with_reference
-from jts._optimize.status import Status, flag, is_usable, worst
+from jts._optimize.status import Status, flag, is_ok, is_usable, worst
 from jts._record import saved
 
 Tree = TypeVar("Tree")
@@ -28,6 +28,7 @@ class Estimate(NamedTuple):
     gradient_norm: Array
 
 
+@saved
 class Predictions(NamedTuple):
     """One-step predictions, their errors, and those errors over their standard deviations."""
 
@@ -50,11 +51,11 @@ def unless_failed(function: Callable[..., tuple], *data: Any) -> tuple:
 
     def guarded(*data: Any) -> tuple:
         results = function(*data)
-        return blank_unless(results[-1] == Status.OK.value, results)
+        return blank_unless(is_ok(results[-1]), results)
 
     def gated(*data: Any) -> tuple:
-        is_ok = function(*lax.stop_gradient(data))[-1] == Status.OK.value
-        return guarded(*gate_gradient(is_ok, data))
+        status = function(*lax.stop_gradient(data))[-1]
+        return guarded(*gate_gradient(is_ok(status), data))
 
     # Closing the gate takes a trial run, which only differentiation needs to pay for.
     return with_reference(guarded, gated)(*data)
@@ -86,28 +87,3 @@ def at_given(params: Any, state: Any, n_params: Array | int) -> Estimate:
     """An estimate that has seen no data, at parameters that were given and not fitted."""
     zero, none = jnp.zeros((), jax.tree.leaves(params)[0].dtype), jnp.int32(0)
     return Estimate(params, state, zero, none, jnp.int32(n_params), none, none, zero)
-
-
-def first_true(mask: Array) -> Array:
-    """The index of the first true entry, or the length if there is none."""
-    return jnp.where(mask, jnp.arange(len(mask), dtype=jnp.int32), len(mask)).min()
-
-
-def after_last_true(mask: Array) -> Array:
-    """One more than the index of the last true entry, or zero if there is none."""
-    return jnp.where(mask, jnp.arange(1, len(mask) + 1, dtype=jnp.int32), 0).max()
-
-
-def count_true(mask: Array) -> Array:
-    """The number of true entries."""
-    return mask.sum(dtype=jnp.int32)
-
-
-def is_free_of_infinities(y: Array, exog: Array) -> Array:
-    return ~(jnp.isinf(y).any() | jnp.isinf(exog).any())
-
-
-def best_index(criteria: Array) -> Array:
-    """The position of the lowest finite criterion along the first axis; -1 if none is finite."""
-    finite = jnp.isfinite(criteria)
-    return jnp.where(finite.any(0), jnp.argmin(jnp.where(finite, criteria, jnp.inf), 0), -1)

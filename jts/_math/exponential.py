@@ -1,7 +1,8 @@
 """Exponentially weighted moments, with pandas' conventions.
 
-Each is a weighted average that moves toward the new point by a gain g. Second moments are built
-from the steps between observations, never from their levels, so a large level costs no digits.
+Each is a weighted average that keeps a share of the old value and gives the rest to the new point.
+Only that share is rounded, so the two sum to one and a constant stays as it is. Second moments are
+built from the steps between observations, never from their levels, so a large level costs no digits.
 """
 
 import dataclasses
@@ -40,40 +41,40 @@ class Weighting:
     min_periods: int
 
 
-def _gain(
+def _keep(
     weighting: Weighting, rate: Array, recur: Recur, observed: Array, begun: Array | bool = True
 ) -> tuple[Array, Array]:
-    """The new point's share of the total weight, and whether there are enough points so far."""
+    """The older points' share of the total weight, and whether there are enough points so far."""
     alpha = ALPHA_FROM[weighting.keyword](jnp, rate)
     present = observed.astype(rate.dtype)
     decay = jnp.where(observed if weighting.ignore_na else begun, 1 - alpha, 1)
     kept = decay if weighting.adjust else jnp.where(observed, 0, decay)
-    before, _ = recur("weight", kept, present)
+    old = decay * recur("weight", kept, present)[0]
     new = 1 if weighting.adjust else alpha
     _, count = recur("count", 1, present)
-    return jnp.where(observed, new / (decay * before + new), 0), count >= max(weighting.min_periods, 1)
+    return jnp.where(observed, old / (old + new), 1), count >= max(weighting.min_periods, 1)
 
 
-def _mean(recur: Recur, gain: Array, x: Array, observed: Array) -> Array:
-    return recur("mean", 1 - gain, gain * jnp.where(observed, x, 0))[1]
+def _mean(recur: Recur, keep: Array, x: Array, observed: Array) -> Array:
+    return recur("mean", keep, (1 - keep) * jnp.where(observed, x, 0))[1]
 
 
-def _deviation(recur: Recur, name: str, gain: Array, x: Array, observed: Array) -> Array:
+def _deviation(recur: Recur, name: str, keep: Array, x: Array, observed: Array) -> Array:
     """x less the mean before it, as its step from the last point plus that point's excess."""
     x = jnp.where(observed, x, 0)
     last, _ = recur(f"{name}_last", jnp.where(observed, 0, 1), x)
     step = jnp.where(observed, x - last, 0)
-    excess, _ = recur(f"{name}_excess", 1 - gain, (1 - gain) * step)
+    excess, _ = recur(f"{name}_excess", keep, keep * step)
     return step + excess
 
 
-def _comoment(recur: Recur, name: str, gain: Array, left: Array, right: Array) -> Array:
-    return recur(name, 1 - gain, (1 - gain) * gain * left * right)[1]
+def _comoment(recur: Recur, name: str, keep: Array, left: Array, right: Array) -> Array:
+    return recur(name, keep, keep * (1 - keep) * left * right)[1]
 
 
-def _unbias(recur: Recur, gain: Array) -> Array:
+def _unbias(recur: Recur, keep: Array) -> Array:
     """One less the sum of the squared, normalised weights."""
-    return recur("unbias", (1 - gain) ** 2, 2 * gain * (1 - gain))[1]
+    return recur("unbias", keep**2, 2 * keep * (1 - keep))[1]
 
 
 def zero_state(names: tuple[str, ...], like: Array) -> State:
@@ -84,8 +85,8 @@ def zero_state(names: tuple[str, ...], like: Array) -> State:
 def mean(weighting: Weighting, y: Array, rate: Array) -> Array:
     def step(recur: Recur, x: Array) -> Array:
         observed = jnp.isfinite(x)
-        gain, enough = _gain(weighting, rate, recur, observed)
-        return jnp.where(enough, _mean(recur, gain, x, observed), jnp.nan)
+        keep, enough = _keep(weighting, rate, recur, observed)
+        return jnp.where(enough, _mean(recur, keep, x, observed), jnp.nan)
 
     return recurrences.solve(step, zero_state(MEAN_STATE, rate), y)[1]
 
@@ -94,14 +95,10 @@ def mean(weighting: Weighting, y: Array, rate: Array) -> Array:
 def variance(weighting: Weighting, bias: bool, root: bool, y: Array, rate: Array) -> Array:
     def step(recur: Recur, x: Array) -> Array:
         observed = jnp.isfinite(x)
-        gain, enough = _gain(weighting, rate, recur, observed)
-        deviation = _deviation(recur, "x", gain, x, observed)
-        return _scaled(
-            _comoment(recur, "xx", gain, deviation, deviation),
-            1 if bias else _unbias(recur, gain),
-            enough,
-            root,
-        )
+        keep, enough = _keep(weighting, rate, recur, observed)
+        deviation = _deviation(recur, "x", keep, x, observed)
+        comoment = _comoment(recur, "xx", keep, deviation, deviation)
+        return _scaled(comoment, 1 if bias else _unbias(recur, keep), enough, root)
 
     return recurrences.solve(step, zero_state(VARIANCE_STATE, rate), y)[1]
 
@@ -119,12 +116,12 @@ def covariance(weighting: Weighting, bias: bool, normalize: bool, y: Array, rate
     def step(recur: Recur, row: Array) -> Array:
         x, y = row[..., :, None], row[..., None, :]
         observed = jnp.isfinite(x) & jnp.isfinite(y)
-        gain, enough = _gain(weighting, rate, recur, observed)
-        dx = _deviation(recur, "x", gain, x, observed)
-        xy = _comoment(recur, "xy", gain, dx, dx.mT)
+        keep, enough = _keep(weighting, rate, recur, observed)
+        dx = _deviation(recur, "x", keep, x, observed)
+        xy = _comoment(recur, "xy", keep, dx, dx.mT)
         if not normalize:
-            return _scaled(xy, 1 if bias else _unbias(recur, gain), enough, False)
-        spread = safe_sqrt(_comoment(recur, "xx", gain, dx, dx))
+            return _scaled(xy, 1 if bias else _unbias(recur, keep), enough, False)
+        spread = safe_sqrt(_comoment(recur, "xx", keep, dx, dx))
         return safe_divide(xy, spread * spread.mT, enough & (spread * spread.mT > 0))
 
     state = zero_state((*VARIANCE_STATE, "xy"), jnp.zeros((y.shape[1],) * 2, y.dtype))
@@ -139,11 +136,11 @@ def advance_stream(weighting: Weighting, stream: tuple[Array, State], y: Array, 
     def step(recur: Recur, inputs: tuple[Array, Array]) -> None:
         x, begun = inputs
         observed = jnp.isfinite(x)
-        gain, _ = _gain(weighting, rate, recur, observed, begun)
-        deviation = _deviation(recur, "x", gain, x, observed)
-        _mean(recur, gain, x, observed)
-        _comoment(recur, "xx", gain, deviation, deviation)
-        _unbias(recur, gain)
+        keep, _ = _keep(weighting, rate, recur, observed, begun)
+        deviation = _deviation(recur, "x", keep, x, observed)
+        _mean(recur, keep, x, observed)
+        _comoment(recur, "xx", keep, deviation, deviation)
+        _unbias(recur, keep)
 
     return recurrences.solve(step, state, (y, jnp.arange(len(y)) >= len(y) - length))[0]
 

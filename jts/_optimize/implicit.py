@@ -7,9 +7,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jts._kernels.conventions import conventions
 from jts._kernels.derivatives import sparse_jvp
-from jts._kernels.linalg import solve_definite
-from jts._kernels.per_series import conventions
+from jts._kernels.linalg import inverse_where
 
 
 def follow_minimum(
@@ -32,8 +32,7 @@ def follow_minimum(
     @conventions()
     def derivative(primals: tuple, tangents: tuple) -> tuple[Array, Array]:
         x, data, free = minimum(*primals), *primals[1:]
-        curvature = jnp.where(free[:, None] & free, hessian(x, data), 0)
-        inverse, _ = solve_definite(curvature, jnp.eye(x.size, dtype=x.dtype))
+        inverse, _ = inverse_where(free, hessian(x, data))
         _, drift = sparse_jvp(lambda data: gradient(x, data), (data,), (tangents[1],))
         return x, -(inverse * drift).sum(1)
 

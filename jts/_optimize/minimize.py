@@ -11,7 +11,7 @@ import optax
 from jax import Array, lax
 
 from jts._kernels.linalg import element, epsilon, solve_definite
-from jts._optimize.newton import DampedNewtonState, damped_newton, improves, newton_step
+from jts._optimize.newton import DampedNewton, damped_newton, improves, newton_step
 
 Evaluation = tuple[Array, Array, Array]  # The loss, its gradient, and a semidefinite curvature.
 
@@ -28,6 +28,10 @@ class Settings:
     tol: float | Array | None = None
     restarts: bool = True
 
+    @property
+    def is_newton(self) -> bool:
+        return self.optimizer is None or isinstance(self.optimizer, DampedNewton)
+
     def transformation(self) -> optax.GradientTransformationExtraArgs:
         if self.optimizer is None:
             return damped_newton()
@@ -35,12 +39,12 @@ class Settings:
 
     def step_limit(self) -> int:
         if self.max_steps is None:
-            return 300 if self.optimizer is None else 3000
+            return 300 if self.is_newton else 3000
         return self.max_steps
 
     def tolerance(self, x: Array) -> float | Array:
         if self.tol is None:
-            return max(1e-9 if self.optimizer is None else 1e-7, 100 * epsilon(x))
+            return max(1e-9 if self.is_newton else 1e-7, 100 * epsilon(x))
         return self.tol
 
 
@@ -91,17 +95,18 @@ def advance(
     tolerance = settings.tolerance(search.x)
     # The ridge is a unit prior: it keeps flat directions from promising gains that are not there.
     remaining = -(gradient * newton_step(gradient, curvature, 1.0)).sum() / 2
-    here = Minimum(search.x, value, curvature, jnp.abs(gradient).max(), remaining, *search.best[5:])
+    steepest, steps = jnp.abs(gradient).max(), search.best.steps
+    here = Minimum(search.x, value, curvature, steepest, remaining, steps, search.best.converged)
     better = improves(value, search.best.value) & jnp.isfinite(gradient).all()
-    best = select(better | (remaining < tolerance) & (value < search.best.value + _ROUGH), here, search.best)
+    settled = (remaining < tolerance) & (value < search.best.value + _ROUGH)
+    best = optax.tree.where(better | settled, here, search.best)
     idle = jnp.where(value < search.best.value - tolerance / 10, 0, search.idle + 1)
-    is_newton = isinstance(search.optimizer_state, DampedNewtonState)
-    stuck = ~jnp.isfinite(best.value) | is_newton & (idle >= _PATIENCE)
+    stuck = ~jnp.isfinite(best.value) | settings.is_newton & (idle >= _PATIENCE)
     best = best._replace(
         steps=best.steps + 1, converged=(best.remaining < tolerance) | stuck & (best.remaining < _ROUGH)
     )
     # General-purpose optimisers expect a loss per observation, whose gradient is of order one.
-    scale = 1 if is_newton else 1 / count
+    scale = 1 if settings.is_newton else 1 / count
     updates, state = settings.transformation().update(
         scale * gradient,
         search.optimizer_state,
@@ -134,7 +139,7 @@ def minimize(
         evaluate: Gives the loss with its gradient and curvature.
         loss: The loss alone, for optimisers that search along a line.
         count: The number of observations.
-        starts: Starting points, (runs, parameters).
+        starts: Starting points, (runs, parameters). NaN stands for the value in the best minimum so far.
         wanted: If false, nothing is evaluated.
         keep_trying: Whether, given the best minimum so far, to go on to the next start.
     """
@@ -151,8 +156,10 @@ def minimize(
         def step(search: Search) -> Search:
             return advance(settings, search, evaluate(search.x), count, loss)
 
-        found = lax.while_loop(promising, step, begin(settings, element(starts, index))).best
-        return index + 1, select(found.value < leader.value - _ROUGH / 10, found, leader)
+        start = element(starts, index)
+        start = jnp.where(jnp.isnan(start), leader.x, start)
+        found = lax.while_loop(promising, step, begin(settings, start)).best
+        return index + 1, optax.tree.where(found.value < leader.value - _ROUGH / 10, found, leader)
 
     def unfinished(carry: tuple[Array, Minimum]) -> Array:
         index, leader = carry
@@ -172,8 +179,3 @@ def is_sharp(minimum: Minimum, leading: int) -> Array:
     """
     excess = minimum.curvature[:leading, :leading] - 100 * jnp.eye(leading, dtype=minimum.x.dtype)
     return minimum.converged & solve_definite(excess, excess[:, :0])[1].all()
-
-
-def select(condition: Array, if_true: Any, if_false: Any) -> Any:
-    """`jnp.where` on pytrees."""
-    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), if_true, if_false)

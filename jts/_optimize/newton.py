@@ -2,13 +2,12 @@
 
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
+from jts._kernels.conventions import conventions
 from jts._kernels.linalg import epsilon, solve_definite
-from jts._kernels.per_series import conventions
 
 
 class DampedNewtonState(NamedTuple):
@@ -22,7 +21,13 @@ class DampedNewtonState(NamedTuple):
     radius: Array
 
 
-def damped_newton(max_step: float = 1.0, far: float = 1.0) -> optax.GradientTransformationExtraArgs:
+class DampedNewton(optax.GradientTransformationExtraArgs):
+    """The type of `damped_newton`, by which a fit knows to give it the whole log-likelihood."""
+
+
+def damped_newton(
+    max_step: float = 1.0, far: float = 1.0, ridge: float = 3.0
+) -> optax.GradientTransformationExtraArgs:
     """Levenberg-damped Newton steps on a vector, at one evaluation a step and with no line search.
 
     While a step lowers the loss by more than `far`, the model's Hessian is the `curvature` passed to
@@ -33,6 +38,8 @@ def damped_newton(max_step: float = 1.0, far: float = 1.0) -> optax.GradientTran
     Args:
         max_step: The largest change of any coordinate in one step.
         far: The decrease that counts as large, in the units of a log-likelihood.
+        ridge: What is added to the diagonal of `curvature`. The updates cannot learn a direction in
+            which that is singular, as it is where the roots of an ARMA model cancel.
 
     Returns:
         A transformation whose `update` takes the keywords `value` and `curvature`.
@@ -45,23 +52,22 @@ def damped_newton(max_step: float = 1.0, far: float = 1.0) -> optax.GradientTran
 
     @conventions()
     def update(updates: Any, state: Any, params: Any = None, **extra: Any) -> tuple[Array, DampedNewtonState]:
-        value, curvature = extra["value"], extra["curvature"]
+        value, curvature = extra["value"], _with_ridge(extra["curvature"], ridge)
         moved = params - state.params
         length = jnp.abs(moved).max()
         decrease = state.value - value
         accepted = improves(value, state.value) & jnp.isfinite(updates).all()
         secant = _bfgs(state.hessian, moved, updates - state.gradient)
         hessian = jnp.where(accepted & (decrease > far), curvature, secant)
-        point, lowest, gradient = jax.tree.map(
-            lambda new, old: jnp.where(accepted, new, old), (params, value, updates), state[:3]
-        )
+        kept = state.params, state.value, state.gradient
+        point, lowest, gradient = optax.tree.where(accepted, (params, value, updates), kept)
         damping = jnp.where(accepted, state.damping / 3, jnp.maximum(4 * state.damping, 0.1))
         radius = jnp.where(accepted, jnp.minimum(2 * state.radius, max_step), length / 2)
         step = newton_step(gradient, hessian, damping)
         step *= radius / jnp.maximum(jnp.abs(step).max(), radius)
         return point - params + step, DampedNewtonState(point, lowest, gradient, hessian, damping, radius)
 
-    return optax.GradientTransformationExtraArgs(init, update)
+    return DampedNewton(init, update)
 
 
 def improves(value: Array, best: Array) -> Array:
@@ -71,8 +77,11 @@ def improves(value: Array, best: Array) -> Array:
 
 def newton_step(gradient: Array, hessian: Array, damping: Array | float) -> Array:
     """The minimum of a quadratic model with a ridge."""
-    damped = hessian + damping * jnp.eye(len(hessian), dtype=hessian.dtype)
-    return -solve_definite(damped, gradient[:, None])[0][:, 0]
+    return -solve_definite(_with_ridge(hessian, damping), gradient[:, None])[0][:, 0]
+
+
+def _with_ridge(matrix: Array, ridge: Array | float) -> Array:
+    return matrix + ridge * jnp.eye(len(matrix), dtype=matrix.dtype)
 
 
 def _bfgs(hessian: Array, moved: Array, change: Array) -> Array:

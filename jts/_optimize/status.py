@@ -36,6 +36,11 @@ def worst(*statuses: Array) -> Array:
     return jnp.stack(statuses).max(0)
 
 
+def is_ok(status: Array) -> Array:
+    """Whether there is nothing to report."""
+    return status == Status.OK.value
+
+
 def is_converged(status: Array) -> Array:
     """Whether the estimates are a maximum of the likelihood."""
     return status <= Status.BOUNDARY.value

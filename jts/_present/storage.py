@@ -17,8 +17,9 @@ from jts._extras import require
 from jts._present import stored_indexes
 from jts._record import SAVED_TYPES, Batch
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 File = str | os.PathLike | IO[bytes]
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, AttributeError, ValueError)
 
 
 def save(file: File, fit: Any) -> None:
@@ -32,9 +33,8 @@ def save(file: File, fit: Any) -> None:
         )
     arrays: dict[str, Any] = {}
     content = {"value": _encode(fit._unlabelled(), arrays), "labels": _encode(fit._labels, arrays)}
-    arrays["header"] = np.frombuffer(
-        json.dumps({"format": "jts", "version": FORMAT_VERSION, **content}).encode(), np.uint8
-    )
+    header = json.dumps({"format": "jts", "version": FORMAT_VERSION, **content})
+    arrays["header"] = np.frombuffer(header.encode(), np.uint8)
     if not isinstance(file, str | os.PathLike):
         np.savez(file, allow_pickle=False, **arrays)
         return
@@ -61,16 +61,9 @@ def load(file: File) -> Any:
                 if header["labels"] is not None:
                     require("pandas", "pandas")
                     require("jts._boundary.labels", "pandas")
-                return _decode(header["value"], arrays)._labelled(_decode(header["labels"], arrays))
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            KeyError,
-            TypeError,
-            AttributeError,
-            ValueError,
-        ) as error:
+                value = _migrated(header["value"], header["version"])
+                return _decode(value, arrays)._labelled(_decode(header["labels"], arrays))
+        except _DAMAGE as error:
             raise ValueError(f"{file} is not a jts file, or is truncated or damaged ({error}).") from error
     if header["format"] != "jts":
         raise ValueError(f"{file} is not a jts file.")
@@ -78,6 +71,14 @@ def load(file: File) -> Any:
         f"{file} has the newer format version {header['version']}, "
         f"and this jts reads up to {FORMAT_VERSION}; upgrade jts."
     )
+
+
+def _migrated(node: dict, version: int) -> dict:
+    """Version 1 held an update's predictions as a bare list, and lacks fields that now have defaults."""
+    if version == 1 and (news := node["fields"].get("_news")):
+        fields = dict(zip(("fitted", "residuals", "standardized"), news))
+        node["fields"]["_news"] = {"type": "Predictions", "fields": fields}
+    return node
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
@@ -95,7 +96,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
             "type": cls.__name__,
             "fields": {name: _encode(getattr(value, name), arrays) for name in names},
         }
-    if isinstance(value, tuple | list):
+    if cls in (tuple, list):
         return [_encode(item, arrays) for item in value]
     if isinstance(value, dict):
         return {"dict": {name: _encode(item, arrays) for name, item in value.items()}}

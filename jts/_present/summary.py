@@ -11,6 +11,7 @@ from jts._tables import axis_names
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
 _MOST_BATCH_ROWS = 40
+_HEADER = ("", "estimate", "std err", "t", "p")
 
 
 class _Table(NamedTuple):
@@ -34,9 +35,8 @@ class Summary(str):
     @classmethod
     def _of(cls, title: str, tables: Sequence[_Table]) -> Self:
         tables = [table for table in tables if table.rows]
-        summary = cls(
-            "\n\n".join([title, *(f"{x.caption}\n{x.render('simple')}".lstrip("\n") for x in tables)])
-        )
+        texts = (f"{x.caption}\n{x.render('simple')}".lstrip("\n") for x in tables)
+        summary = cls("\n\n".join([title, *texts]))
         parts = (f"<p>{html.escape(x.caption)}</p>{x.render('html')}" for x in tables)
         summary._html = (
             f'<div class="tex2jax_ignore mathjax_ignore"><h4>{html.escape(title)}</h4>{"".join(parts)}</div>'
@@ -69,24 +69,16 @@ def summarize(fit: Any) -> Summary:
     return Summary._of(fit._title() + name, tables)
 
 
-def _inference(fit: Any) -> list[Any]:
-    return [record._unlabelled() for record in (fit.params, fit.stderr, fit.tvalues, fit.pvalues)]
-
-
 def _coefficient_table(fit: Any) -> _Table:
-    estimates, *others = (fit._named(record) for record in _inference(fit))
+    estimates, *others = (fit._named(record) for record in fit._inference().values())
     rows = [
         [name, float(value), *(float(other[name]) for other in others)] for name, value in estimates.items()
     ]
-    return _Table(
-        "",
-        ["", "estimate", "std err", "t", "p"],
-        [row for row in rows if row[1] or row[2] or row[0] == "sigma2"],
-    )
+    return _Table("", _HEADER, [row for row in rows if row[1] or row[2] or row[0] == "sigma2"])
 
 
 def _equation_tables(fit: Any) -> list[_Table]:
-    records, corr = _inference(fit), np.asarray(fit.residual_corr)
+    records, corr = list(fit._inference().values()), np.asarray(fit.residual_corr)
     names = [str(name) for name in axis_names("variable", len(corr), fit._labels)]
 
     def rows_of(field: str, axes: tuple[str, ...], split: str, position: int) -> list[list]:
@@ -103,36 +95,23 @@ def _equation_tables(fit: Any) -> list[_Table]:
         ]
 
     fields = {field: axes for field, axes in records[0]._axes().items() if field not in fit.model._absent}
-    header = ["", "estimate", "std err", "t", "p"]
-    tables = [
-        _Table(
-            f"Equation for {name}",
-            header,
-            [
-                row
-                for k, axes in fields.items()
-                if "equation" in axes
-                for row in rows_of(k, axes, "equation", i)
-            ],
-        )
-        for i, name in enumerate(names)
-    ]
+    by_equation = {field: axes for field, axes in fields.items() if "equation" in axes}
+    tables = []
+    for i, name in enumerate(names):
+        rows = [row for field, axes in by_equation.items() for row in rows_of(field, axes, "equation", i)]
+        tables.append(_Table(f"Equation for {name}", _HEADER, rows))
     for relation in range(getattr(fit.model, "rank", 0)):
-        rows = [
-            row if row[2] else [*row[:2], "", "", ""]
-            for row in rows_of("beta", fields["beta"], "relation", relation)
-        ]
-        tables.append(_Table(f"Cointegrating relation {relation + 1}", header, rows))
-    return [
-        *tables,
-        _Table("Residual correlations", ["", *names], [[name, *row] for name, row in zip(names, corr)]),
-    ]
+        rows = rows_of("beta", fields["beta"], "relation", relation)
+        rows = [row if row[2] else [*row[:2], "", "", ""] for row in rows]  # A normalised entry has no test.
+        tables.append(_Table(f"Cointegrating relation {relation + 1}", _HEADER, rows))
+    rows = [[name, *row] for name, row in zip(names, corr)]
+    return [*tables, _Table("Residual correlations", ["", *names], rows)]
 
 
 def _batch_tables(fit: Any) -> list[_Table]:
     statuses = np.unique(fit._status_names(), return_counts=True)
     by_count = sorted(zip(*statuses), key=lambda pair: -pair[1])
-    quantities = {**fit._chosen(), **fit._named(fit.params._unlabelled())}
+    quantities = {**fit._chosen(), **fit._named(fit._estimate.params)}
     hidden = max(len(quantities) - _MOST_BATCH_ROWS, 0)
     quantities = dict(list(quantities.items())[:_MOST_BATCH_ROWS])
     quantities |= {"log-likelihood": fit.log_likelihood, "AIC": fit.aic, "observations": fit.nobs}
@@ -141,9 +120,9 @@ def _batch_tables(fit: Any) -> list[_Table]:
         known = np.asarray(values, float).ravel()
         known = known[np.isfinite(known)]
         spread += [[name, *np.quantile(known, _QUANTILES)]] if known.size else []
-    caption = "Spread over the series" + (
-        f" ({hidden:,} more parameters are in to_frame())" if hidden else ""
-    )
+    caption = "Spread over the series"
+    if hidden:
+        caption += f" ({hidden:,} more parameters are in to_frame())"
     return [
         _Table("", ["status", "series"], [[name, f"{count:,}"] for name, count in by_count]),
         _Table(caption, ["", *(f"{q:.0%}" for q in _QUANTILES)], spread),

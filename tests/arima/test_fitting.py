@@ -222,6 +222,12 @@ class TestGradientsThroughTheFit:
         assert (by_y[2:4] == 0).all()
         assert np.isfinite(by_exog).all()
 
+    def test_hold_where_the_filter_coasts(self):
+        y = oracles.arma_panel(1, 1100, mean=0)[0]
+        y[:40], y[700] = np.nan, np.nan
+        model = jts.MA(1, trend="n")
+        oracles.assert_gradient(lambda y: model.fit(y, tol=1e-14).forecast(1).mean[0], y, rtol=1e-4)
+
     def test_second_derivatives(self):
         def estimate(shift):
             return jts.AR(1, trend="n").fit(Z + shift * Y, tol=1e-14).params.ar[0]

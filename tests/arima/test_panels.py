@@ -12,7 +12,7 @@ from scipy import optimize
 
 import jts
 from jts import Status
-from jts._math.estimate import best_index
+from jts._kernels.masks import best_index
 from tests import oracles
 
 AR = jts.AR(1)
@@ -131,6 +131,11 @@ class TestAutoARIMA:
         assert (fits.order == np.repeat([[2, 0, 0], [2, 1, 0]], 10, 0)).all(1).mean() >= 0.6
         assert fits.has_constant.all()
         assert_allclose(fits.params.exog, 3, atol=0.2)
+
+    def test_a_very_short_series_keeps_its_mean(self, case):
+        series = [np.array([100, 101, 102.5]), np.array([10.0, 14, 8, 15])]
+        forecasts = jts.AutoARIMA(4).fit([*series, max(case[1], key=len)]).forecast(1).mean
+        assert_allclose(forecasts[:2, 0], [y.mean() for y in series])
 
     def test_a_failed_candidate_never_wins(self):
         assert best_index(jnp.array([12, np.nan, -np.inf, 10])) == 3

@@ -4,6 +4,7 @@ import sys
 
 import jax
 
+jax.config.update("jax_platforms", "cpu")
 jax.config.update("jax_num_cpu_devices", 2)
 jax.config.update("jax_enable_x64", True)
 if len(sys.argv) > 1:

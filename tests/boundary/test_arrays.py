@@ -1,11 +1,13 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.stats
 from numpy.testing import assert_allclose
 
 import jts
@@ -94,6 +96,14 @@ def test_float32_stays_float32_under_x64_and_strict_promotion():
     assert {dtype for dtype in dtypes if dtype.kind == "f"} == {np.dtype(np.float32)}
 
 
+def test_order_selection_compiles_in_one_precision_after_the_other():
+    model = jts.AutoARIMA(max_p=1, max_d=0, max_q=0)
+    with jax.enable_x64(True):
+        double = jax.jit(model.fit).lower(Y)
+    single = jax.jit(model.fit).lower(Y)
+    assert [x.out_info.params.sigma2.dtype for x in (double, single)] == [np.float64, np.float32]
+
+
 def test_matrix_products_ask_for_full_precision():
     def work(y):
         return (
@@ -127,8 +137,36 @@ def test_the_time_axis_is_never_guessed():
     assert jts.sma(np.zeros((0, 5)), 2, time_axis=1).shape == (0, 5)
 
 
+@pytest.mark.parametrize("count", [1, 255, 257, 5000, 9001])
+def test_every_series_comes_back_from_its_chunk(count):
+    panel = np.random.default_rng(count).normal(size=(count, 5))
+    assert_allclose(jts.sma(panel, 2, time_axis=1)[:, 1:], (panel[:, 1:] + panel[:, :-1]) / 2)
+
+
+def test_the_accelerators_chunks_give_the_same_results(monkeypatch):
+    monkeypatch.setattr("jts._boundary.chunks.is_cpu", lambda device: False)
+    panel = np.random.default_rng(0).normal(size=(5, 40))
+    assert_allclose(jts.stats.zscore(panel, time_axis=1), scipy.stats.zscore(panel, axis=1))
+
+
+def test_one_series_uses_the_program_of_a_panel(compilations):
+    model = jts.ARIMA((0, 1, 0))
+    fits = model.fit(np.stack([Y, Z] * 70), time_axis=1)
+    compilations.clear()
+    assert model.fit(Z).log_likelihood == fits.log_likelihood[-1]
+    assert not compilations
+
+
 def test_a_fit_does_not_change_with_the_callers_array():
     y = Z.copy()
     fit = jts.ARIMA((0, 1, 0)).fit(y)
     y[:] = 0
     assert_allclose(fit.residuals[1:], np.diff(Z))
+
+
+def test_calls_from_many_threads_share_the_workers():
+    panel = np.random.default_rng(0).normal(size=(600, 40))
+    expected = np.lib.stride_tricks.sliding_window_view(panel, 3, 1).mean(-1)
+    with ThreadPoolExecutor(6) as pool:
+        for result in pool.map(lambda _: jts.sma(panel, 3, time_axis=1), range(12)):
+            assert_allclose(result[:, 2:], expected)

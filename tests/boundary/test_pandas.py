@@ -23,6 +23,8 @@ CALENDARS = {
         for freq in ["D", "W", "M", "Q", "Y"]
     },
     "mid-month": pd.date_range("2020-01-01", periods=33, freq="MS") + pd.Timedelta(days=14, hours=9),
+    "the 30th": pd.DatetimeIndex([pd.Timestamp("2020-09-30") + pd.DateOffset(months=k) for k in range(33)]),
+    "every other weekday": pd.date_range("2020-01-01", periods=33, freq="2B"),
     "days over a clock change": pd.date_range("2021-02-27", periods=33, freq="D", tz="Europe/Berlin"),
     "hours over a clock change": pd.date_range("2021-10-30", periods=33, freq="h", tz="Europe/Berlin"),
     "local six-hourly": pd.date_range("2021-03-25", periods=33, freq="6h").tz_localize("Europe/Berlin"),
@@ -51,14 +53,20 @@ def test_absent_dates_are_gaps_and_forecasts_continue_the_calendar(name):
     [
         (pd.bdate_range(end="2021-02-12", periods=32).delete([3, 17]), ["2021-02-15", "2021-02-16"]),
         (
-            pd.date_range(
-                end="2021-02-12 11:00", periods=30, freq=pd.offsets.BusinessHour(start="9:00", end="12:00")
-            ),
+            pd.date_range("2021-02-01 09:00", periods=30, freq=pd.offsets.BusinessHour(end="12:00")),
             ["2021-02-15 09:00", "2021-02-15 10:00"],
         ),
         (pd.date_range(end="2021-02-15", periods=30, freq="SMS"), ["2021-03-01", "2021-03-15"]),
         (pd.date_range(end="2021-02-14", periods=30).strftime("%Y-%m-%d"), ["2021-02-15", "2021-02-16"]),
         (pd.Index(pd.date_range(end="2021-02-14", periods=30).date), ["2021-02-15", "2021-02-16"]),
+        (
+            pd.date_range(end="2021", periods=30, freq="500ns"),
+            ["2021-01-01 00:00:00.000000500", "2021-01-01 00:00:00.000001"],
+        ),
+        (
+            pd.date_range(end="2021-02-12", periods=30, freq=pd.offsets.CDay(weekmask="Mon Wed Fri")),
+            ["2021-02-15", "2021-02-17"],
+        ),
         (pd.RangeIndex(30), [30, 31]),
     ],
 )
@@ -66,6 +74,41 @@ def test_calendars_whose_rows_are_consecutive(index, following):
     forecast = MODEL.fit(pd.Series(VALUES[0], index)).forecast(2).mean
     assert_allclose(forecast, MODEL.fit(VALUES[0]).forecast(2).mean)
     assert list(forecast.index) == [pd.Timestamp(x) if isinstance(x, str) else x for x in following]
+
+
+def test_an_inferred_frequency_keeps_its_gaps():
+    y = pd.Series(VALUES[0], pd.date_range("2020", periods=30, freq="WOM-3FRI"))
+    assert MODEL.fit(y.drop(y.index[9])).aic == MODEL.fit(y.where(y.index != y.index[9])).aic
+
+
+def test_holidays_are_taken_from_the_data():
+    days = pd.bdate_range(end="2024-01-05", periods=32).drop(pd.to_datetime(["2023-12-25", "2024-01-01"]))
+    y, exog = WIDE.set_axis(days), EXOG[:30].set_axis(days)
+    table = jts.backtest(MODEL, y, horizon=5, windows=2).to_frame()
+    assert_allclose(table.actual["b"], y.b[table.time["b"]])
+    forecast = MODEL.fit(y[:"2023-12-22"], exog).forecast(5, exog).mean
+    expected = MODEL.fit(y[:22].to_numpy(), exog[:22], time_axis=0).forecast(5, exog[22:27]).mean
+    assert_frame_equal(forecast, pd.DataFrame(expected.T, days[22:27], y.columns))
+    own = [exog.price.drop(days[22]), exog.price]
+    forecast = MODEL.fit([y.a[:22], y.b[:22]], own).forecast(1, own).mean
+    assert list(forecast.index) == [(0, days[23]), (1, days[22])]
+
+
+@pytest.mark.parametrize("dtype", ["int8", "Int64", "category", object, float])
+def test_an_integer_key_is_a_label_in_any_dtype(dtype):
+    fits = MODEL.fit(WIDE.set_axis(pd.Index([1, 2, 3]).astype(dtype), axis=1))
+    assert [fits[1].aic, fits[3].aic] == list(fits.aic.iloc[[0, 2]])
+
+
+def test_regressors_in_other_forms():
+    pieces, prices = [WIDE.a, WIDE.b[4:]], [EXOG.price, EXOG.price[2:]]
+    fit = MODEL.fit(pieces, prices)[1]
+    assert_allclose(fit.params.exog, MODEL.fit(pieces[1], prices[1]).params.exog)
+    assert_series_equal(fit.forecast(1, 2.0).mean, fit.forecast(1, [2.0]).mean)
+    with pytest.raises(ValueError, match="`exog` is not in time order"):
+        MODEL.fit(VALUES[0], EXOG[:30][::-1])
+    with pytest.raises(ValueError, match="`x` has no row"):
+        jts.stats.engle_granger(WIDE.a, WIDE.b[:-1])
 
 
 def test_a_wide_frame_is_a_labelled_batch():

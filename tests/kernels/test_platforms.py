@@ -1,5 +1,7 @@
 """Each second algorithm against the plain one, the accelerator's among them."""
 
+import re
+
 import chex
 import jax
 import jax.numpy as jnp
@@ -10,7 +12,16 @@ from jax import lax
 from numpy.testing import assert_allclose
 
 import jts
-from jts._kernels import linalg, normal, per_series, recurrences, whole_loop
+from jts._kernels import (
+    least_squares,
+    linalg,
+    loops,
+    normal,
+    per_series,
+    recurrences,
+    series_call,
+    whole_loop,
+)
 from tests import oracles
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -32,7 +43,7 @@ def test_the_accelerators_algorithms_give_the_same_results(monkeypatch):
     expected = jax.jit(jax.vmap(everything))(PANEL)
     monkeypatch.setattr(recurrences, "in_sequence", recurrences.in_parallel)
     monkeypatch.setattr(lax, "map", lambda function, xs, **_: jax.vmap(function)(xs))
-    monkeypatch.setattr(per_series, "compile_whole", lambda program, *args: program(*args))
+    monkeypatch.setattr(series_call, "compile_whole", lambda program, *args: program(*args))
     jts._boundary.execute._mapped.cache_clear()
     lowered = jax.jit(jax.vmap(lambda y: everything(y))).lower(PANEL)
     jts._boundary.execute._mapped.cache_clear()
@@ -81,6 +92,12 @@ def test_per_series_is_transparent_to_transformations(transform):
     chex.assert_trees_all_close(jax.jit(transform(per_series.per_series(function)))(x, weights), expected)
 
 
+@pytest.mark.parametrize("length", [1, 33, 64, 191])
+def test_inner_products_equal_the_matrix_product(length):
+    rows = np.random.default_rng(0).normal(size=(3, length))
+    assert_allclose(jax.jit(linalg.inner_products)(rows, rows[:2]), rows @ rows[:2].T)
+
+
 def test_many_small_systems():
     solve = jax.jit(jax.vmap(per_series.per_series(linalg.solve_definite)))
     solutions, usable = solve(
@@ -88,6 +105,46 @@ def test_many_small_systems():
     )
     assert_allclose(solutions, 1)
     assert usable.all()
+
+
+def test_no_batch_of_factorisations_is_large_enough_to_wait_for_the_thread_pool():
+    def work(matrices):
+        lower = jnp.linalg.cholesky(matrices)
+        return (
+            jnp.linalg.qr(lower, mode="r"),
+            jnp.linalg.solve(matrices, lower),
+            jnp.linalg.eigvalsh(matrices),
+        )
+
+    factors = np.random.default_rng(0).normal(size=(2, 9, 60, 70))
+    matrices = factors @ factors.mT
+    guarded = jax.jit(per_series.per_series(work))
+    text = guarded.trace(matrices).lower(lowering_platforms=("cpu",)).as_text()
+    assert set(re.findall(r"@lapack.*?: \(tensor<(\w+)>", text)) == {"1x60x60xf64"}
+    chex.assert_trees_all_close(guarded(matrices), jax.jit(work)(matrices), atol=1e-10)
+
+
+def test_a_long_regression_is_factorised_in_blocks():
+    rows = np.random.default_rng(0).normal(size=(30, 9001)).cumsum(0)
+    rows[:, :3000] = 0
+    r, independent = jax.jit(least_squares.factorize)(rows)
+    assert_allclose(r, np.linalg.cholesky(rows @ rows.T).T, atol=1e-9)
+    assert independent.all()
+
+
+def test_both_coasting_scans_equal_the_plain_one():
+    def full(carry, x):
+        total, doubt = carry[0] * 0.9 + x[0] * (1 + carry[1]), jnp.where(x[1] > 0, carry[1] ** 2, 0.5)
+        return (total, doubt), total
+
+    def coast(carry, x):
+        return (carry[0] * 0.9 + x[0], carry[1]), carry[0] * 0.9 + x[0]
+
+    easy, steps = np.arange(2100) % 700 != 650, loops.Steps(full, coast, lambda carry: carry[1] < 1e-30)
+    values, carry = np.random.default_rng(0).normal(size=2100), (jnp.zeros(()), jnp.full((), 0.5))
+    expected = np.pad(lax.scan(full, carry, (values[99:], easy[99:]))[1], (99, 0))
+    for scan in loops.scan_from, loops.reversible_scan_from:
+        assert_allclose(scan(steps, carry, (values, easy), easy, jnp.int32(99))[1], expected)
 
 
 def test_box_muller_is_the_textbook_formula_and_normal():

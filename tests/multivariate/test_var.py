@@ -63,6 +63,13 @@ def test_analysis_equals_statsmodels():
         assert_allclose([ours.statistic, ours.pvalue], [theirs.test_statistic, theirs.pvalue], rtol=1e-6)
 
 
+def test_tests_of_the_parameters_ignore_updates():
+    fit = jts.VAR(2).fit(DATA)
+    updated = fit.update(DATA)
+    chex.assert_trees_all_close(updated.instantaneous_causality(1), fit.instantaneous_causality(1))
+    chex.assert_trees_all_equal((updated.granger(1), updated.stderr), (fit.granger(1), fit.stderr))
+
+
 def test_order_selection_equals_statsmodels():
     chosen, expected = jts.var.select_order(DATA, 8), sm.tsa.VAR(DATA).select_order(8)
     assert_allclose(chosen.table.T, [expected.ics[name] for name in ("aic", "bic", "hqic", "fpe")])
@@ -104,6 +111,17 @@ def test_scales_that_differ_by_1e9_give_the_same_tests():
     assert fits.is_stable.all()
 
 
+@pytest.mark.parametrize(("dtype", "scale"), [(np.float32, 1e9), (np.float64, 1e75)])
+def test_roots_do_not_depend_on_units(dtype, scale):
+    model, units = jts.VAR(1), np.array([scale, 1 / scale])
+    ar = np.array([[[0.5, 0.4], [0.6, 0.3]], [[0.9, 0.4], [0.6, 0.3]], [[0.5, 0.4], [0, -1.25]]])
+    params = model.params(ar=(ar * units[:, None] / units)[:, None])
+    params = jax.tree.map(lambda x: x.astype(dtype), params)
+    expected = np.sort(1 / np.abs(np.linalg.eigvals(ar)))
+    assert_allclose(np.abs(model.roots(params).ar), expected, rtol=1e-5)
+    assert list(model.is_stable(params)) == [True, False, False]
+
+
 def test_bad_systems_get_a_status():
     infinite = np.c_[Z, Y]
     infinite[3, 0] = np.inf
@@ -141,6 +159,12 @@ def test_bad_systems_get_a_status():
         (lambda: jts.VAR(1).fit(DATA, max_steps=3), "exact"),
         (lambda: jts.VAR(1).params(cov=[[1, 3], [3, 1]]), "definite"),
         (lambda: jts.VAR(2).fit(DATA).granger("gdp"), "`cause`"),
+        (lambda: jts.VAR(2).fit(DATA).update(DATA[:3], time_axis=1), "`time_axis`"),
+        (
+            lambda: jts.VAR(1).fit(DATA, EXOG, method="exact", start=jts.VAR(1).params(cov=np.eye(3))),
+            "`exog`",
+        ),
+        (lambda: jts.VAR(900).ma_weights(jts.VAR(900).params(cov=np.eye(3)), 2), "limit"),
     ],
 )
 def test_mistakes_raise(call, message):

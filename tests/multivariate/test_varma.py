@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from statsmodels.tsa.statespace.varmax import VARMAX
 
 import jts
-from jts._math.multivariate import stationarity
+from jts._math.multivariate import invertibility
 from jts._math.multivariate.form import Form
 from tests import oracles
 
@@ -49,6 +49,7 @@ def test_any_raw_vector_is_stationary_and_invertible():
     model = jts.VARMA(3, 2)
     params = model.constrain(np.random.default_rng(0).normal(0, 1.5, (100, model.n_params(3))))
     assert model.is_stable(params).all()
+    assert (abs(model.roots(params).ar) > 1).all()
     assert model.is_invertible(params).all()
     psi, pi = model.ma_weights(params[0], 3), model.ar_weights(params[0], 3)
     assert_allclose(psi[1], params.ar[0, 0] + params.ma[0, 0])
@@ -125,7 +126,7 @@ def test_gradients_of_the_likelihood_and_through_the_fit():
 @pytest.mark.parametrize("scale", [0.3, 1, 3])
 def test_the_invertible_twin_is_the_same_process(scale):
     ma, cov = (scale * np.random.default_rng(0).normal(size=(2, 2, 2)), np.array([[1, 0.3], [0.3, 2]]))
-    twin = stationarity.invertible_twin(jax.tree.map(jax.numpy.asarray, Form(ma[:0], ma, cov[:, :0], cov)))
+    twin = invertibility.invertible_twin(jax.tree.map(jax.numpy.asarray, Form(ma[:0], ma, cov[:, :0], cov)))
     model = jts.VARMA(0, 2)
     assert model.is_invertible(model.params(ma=twin.ma, cov=twin.cov))
     expected = oracles.varma_autocovariances([], ma, cov, 2)

@@ -10,9 +10,9 @@ from numpy.testing import assert_allclose
 
 import jts
 from jts._present import storage
-from tests.presentation.saved_fits import FITS, FRAME, digest
+from tests.presentation.saved_fits import FITS, FRAME, LONG, digest
 
-FIXTURES = Path(__file__).with_name("format_1")
+FIXTURES = Path(__file__).with_name(f"format_{storage.FORMAT_VERSION}")
 
 
 def as_bytes(fit):
@@ -20,16 +20,27 @@ def as_bytes(fit):
     return file.getvalue()
 
 
+@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
 @pytest.mark.parametrize("name", FITS)
-def test_version_1_files_open_and_round_trip(name):
-    fit, expected = (
-        jts.load(FIXTURES / f"{name}.jts"),
-        json.loads((FIXTURES / "expected.json").read_text())[name],
-    )
+def test_files_of_every_version_open_and_round_trip(name, version):
+    folder = FIXTURES.with_name(f"format_{version}")
+    fit, expected = jts.load(folder / f"{name}.jts"), json.loads((folder / "expected.json").read_text())[name]
     again = jts.load(io.BytesIO(as_bytes(fit)))
     chex.assert_trees_all_equal(again, fit)
     assert digest(again)["index"] == expected["index"]
     assert_allclose(digest(again)["values"], expected["values"])
+
+
+@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
+def test_an_updated_fit_keeps_its_predictions(version):
+    fit = jts.load(FIXTURES.with_name(f"format_{version}") / "arima_long_updated.jts")
+    assert_allclose((fit.fitted + fit.residuals).dropna(), LONG[-1:])
+
+
+def test_a_version_1_var_recovers_the_moments_that_it_did_not_store():
+    old, new = (jts.load(FIXTURES.with_name(f"format_{version}") / "var.jts") for version in (1, 2))
+    pd.testing.assert_frame_equal(old.to_frame(), new.to_frame(), rtol=1e-10)
+    assert_allclose(old.granger("north").statistic, new.granger("north").statistic)
 
 
 @pytest.mark.parametrize(

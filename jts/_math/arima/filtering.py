@@ -8,20 +8,12 @@ from jax import Array
 from jts._kernels import diffuse, gaussian, kalman
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.linalg import combine, safe_sqrt
+from jts._kernels.masks import count_true, first_true, is_free_of_infinities
 from jts._kernels.per_series import per_series
 from jts._math.arima import likelihood, sample
 from jts._math.arima.spec import ARIMAParams, Spec, difference_polynomial, factors_of, regression_of
-from jts._math.estimate import (
-    Estimate,
-    Predictions,
-    at_given,
-    blank_unless,
-    count_true,
-    extend,
-    first_true,
-    is_free_of_infinities,
-)
-from jts._optimize.status import Status, flag, is_usable
+from jts._math.estimate import Estimate, Predictions, at_given, blank_unless, extend
+from jts._optimize.status import Status, flag, is_converged, is_usable
 from jts._record import saved
 
 
@@ -110,7 +102,7 @@ def update(
 ) -> tuple[Estimate, Predictions]:
     """Takes in the last `length` points of `y` as those that follow the ones seen so far."""
     finite = is_free_of_infinities(y, exog)
-    estimate, y, exog = gate_gradient(finite & is_usable(estimate.status), (estimate, y, exog))
+    estimate, y, exog = gate_gradient(finite & is_converged(estimate.status), (estimate, y, exog))
     step = advance(spec, estimate.params, estimate.state, y, exog, len(y) - length)
     added = gaussian.log_likelihood(step.innovations, step.nobs, estimate.params.sigma2)
     estimate = extend(estimate, step.state, added, step.nobs, finite)
@@ -129,7 +121,7 @@ def filter_at(spec: Spec, params: ARIMAParams, y: Array, exog: Array) -> Estimat
 @per_series
 def predict_sample(spec: Spec, estimate: Estimate, y: Array, exog: Array) -> Predictions:
     """One-step predictions through the sample that the estimate came from."""
-    estimate, y, exog = gate_gradient(is_usable(estimate.status), (estimate, y, exog))
+    estimate, y, exog = gate_gradient(is_converged(estimate.status), (estimate, y, exog))
     state, start = initial_state(spec, estimate.params, y, exog, estimate.state.orders)
     state = state._replace(origin=estimate.state.origin)
     return _predictions(estimate, advance(spec, estimate.params, state, y, exog, start), y)
@@ -138,7 +130,7 @@ def predict_sample(spec: Spec, estimate: Estimate, y: Array, exog: Array) -> Pre
 @per_series
 def forecast(spec: Spec, estimate: Estimate, exog: Array) -> tuple[Array, Array]:
     """The mean and standard deviation of the next `len(exog)` points: a filter through a gap."""
-    estimate, exog = gate_gradient(is_usable(estimate.status), (estimate, exog))
+    estimate, exog = gate_gradient(is_converged(estimate.status), (estimate, exog))
     nothing = jnp.full(len(exog), jnp.nan, exog.dtype)
     step = advance(spec, estimate.params, estimate.state, nothing, exog, jnp.int32(0))
     known = ~jnp.isnan(step.variances)
@@ -146,26 +138,26 @@ def forecast(spec: Spec, estimate: Estimate, exog: Array) -> tuple[Array, Array]
     return step.predictions, jnp.where(known, std, jnp.nan)
 
 
-def _paths(
+def _errors(
     spec: Spec, shape: tuple[int, ...], key: Array, params: ARIMAParams, state: ARIMAState, exog: Array
 ) -> Array:
-    """The conditional mean plus draws of the forecast errors."""
-    nothing = jnp.full(len(exog), jnp.nan, exog.dtype)
-    mean = advance(spec, params, state, nothing, exog, jnp.int32(0)).predictions
+    """Draws of the errors of the forecasts from `state`."""
     difference = difference_polynomial(spec, state.orders, exog.dtype)
     system = likelihood.system(spec, factors_of(params), difference)
-    return mean + jnp.sqrt(params.sigma2) * kalman.simulate_errors(key, system, state.cov, len(exog), shape)
+    return jnp.sqrt(params.sigma2) * kalman.simulate_errors(key, system, state.cov, len(exog), shape)
 
 
 @per_series
 def simulate_future(spec: Spec, shape: tuple[int, ...], key: Array, estimate: Estimate, exog: Array) -> Array:
     """Draws of the next `len(exog)` points, (*shape, steps)."""
-    estimate, exog = gate_gradient(is_usable(estimate.status), (estimate, exog))
-    return _paths(spec, shape, key, estimate.params, estimate.state, exog)
+    estimate, exog = gate_gradient(is_converged(estimate.status), (estimate, exog))
+    mean, _ = forecast(spec, estimate, exog)
+    return mean + _errors(spec, shape, key, estimate.params, estimate.state, exog)
 
 
 @per_series
 def simulate(spec: Spec, shape: tuple[int, ...], key: Array, params: ARIMAParams, exog: Array) -> Array:
     """Draws whose ARMA part is stationary from the start; integration begins at zero."""
     state, _ = initial_state(spec, params, jnp.zeros(len(exog), exog.dtype), exog, None)
-    return _paths(spec, shape, key, params, state._replace(unknown=0 * state.unknown), exog)
+    mean = jnp.where(jnp.isfinite(exog).all(1), _regression(spec, params, exog, jnp.int32(1)), jnp.nan)
+    return mean + _errors(spec, shape, key, params, state, exog)

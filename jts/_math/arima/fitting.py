@@ -14,7 +14,8 @@ from jax import Array, lax
 
 from jts._kernels import gaussian
 from jts._kernels.derivatives import gate_gradient
-from jts._kernels.linalg import combine, element, epsilon, safe_sqrt, solve_definite
+from jts._kernels.linalg import element, epsilon
+from jts._kernels.masks import count_true
 from jts._kernels.per_series import per_series
 from jts._math.arima import filtering, likelihood
 from jts._math.arima.sample import (
@@ -37,7 +38,7 @@ from jts._math.arima.spec import (
     to_angles,
 )
 from jts._math.arima.starts import starting_angles
-from jts._math.estimate import Estimate, blank_unless, count_true, screen
+from jts._math.estimate import Estimate, screen
 from jts._optimize.implicit import follow_minimum
 from jts._optimize.minimize import Evaluation, Minimum, Settings, is_sharp, minimize
 from jts._optimize.status import Status, flag, is_converged, is_usable, worst
@@ -64,13 +65,9 @@ def innovations_at(
     return innovations(spec, from_angles(angles), regression, sample)
 
 
-def loss(spec: Spec) -> gaussian.Objective:
+def loss(spec: Spec, innovations: likelihood.Filter, x: Array, sample: Sample) -> Array:
     """What the search minimises, as a function of x and of a sample in its basis."""
-
-    def profile(innovations: likelihood.Filter, x: Array, sample: Sample) -> Array:
-        return gaussian.profile_loss(innovations_at(spec, innovations, x, sample), sample.nobs)
-
-    return likelihood.objective(profile)
+    return gaussian.profile_loss(innovations_at(spec, innovations, x, sample), sample.nobs)
 
 
 def digits_lost(spec: Spec, x: Array) -> Array:
@@ -137,7 +134,7 @@ def search(
     spec: Spec, settings: Settings, may_have_gaps: bool, y: Array, exog: Array, start: ARIMAParams | None
 ) -> Solution:
     """Finds the maximum, from `start` or else from several places."""
-    sample = prepare(spec, y, exog, may_have_gaps)
+    sample = prepare(spec, may_have_gaps, y, exog)
     basis = find_basis(spec, sample)
     scaled = in_basis(sample, basis.matrix)
     n_regressors = len(sample.levels) - 1
@@ -150,7 +147,7 @@ def search(
     minimum = minimize(
         settings,
         lambda x: evaluate(spec, x, scaled),
-        lambda x: loss(spec)(x, scaled),
+        lambda x: likelihood.objective(partial(loss, spec))(x, scaled),
         sample.nobs.astype(y.dtype),
         starts,
         wanted=is_usable(data_status(sample, starts.shape[1])) & ~is_exact(spec, sample, basis),
@@ -159,13 +156,13 @@ def search(
     return solution_of(spec, settings, minimum, sample, basis, jnp.ones(starts.shape[1], bool))
 
 
+@per_series
 def estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array) -> Estimate:
     """Filters the series at x, which gives the variance, the likelihood and the last state."""
     angles, regression = split(spec, x)
     is_constant = ~jnp.isnan(solution.constant)
-    regression = jnp.where(
-        is_constant | ~solution.free[spec.n_arma :], 0, natural_regression(solution.basis, regression)
-    )
+    absent = is_constant | ~solution.free[spec.n_arma :]
+    regression = jnp.where(absent, 0, natural_regression(solution.basis, regression))
     params = assemble(spec, from_angles(angles), regression, jnp.ones((), y.dtype))
     state, start = filtering.initial_state(spec, params, y, exog, solution.orders)
     state = state._replace(origin=jnp.where(is_constant, solution.constant, state.origin), free=solution.free)
@@ -184,13 +181,16 @@ def estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array)
     return screen(estimate, is_converged(solution.status))
 
 
-@per_series
 def conclude(spec: Spec, may_have_gaps: bool, solution: Solution, y: Array, exog: Array) -> Estimate:
     """The estimate at a solution, as a differentiable function of the data."""
+
+    def of_data(innovations: likelihood.Filter, x: Array, data: tuple) -> Array:
+        y, exog, orders, basis = data
+        return loss(spec, innovations, x, in_basis(prepare(spec, may_have_gaps, y, exog, orders), basis))
+
     y, exog = gate_gradient(is_converged(solution.status), (y, exog))
-    scaled = in_basis(prepare(spec, y, exog, may_have_gaps, solution.orders), solution.basis)
-    objective = loss(spec)
-    x = follow_minimum(objective.gradient, objective.hessian, solution.x, scaled, solution.free)
+    objective, data = likelihood.objective(of_data), (y, exog, solution.orders, solution.basis)
+    x = follow_minimum(objective.gradient, objective.hessian, solution.x, data, solution.free)
     return estimate_at(spec, solution, x, y, exog)
 
 
@@ -205,31 +205,3 @@ def fit(
 def initial_params(spec: Spec, may_have_gaps: bool, y: Array, exog: Array) -> ARIMAParams:
     """Rough estimates, a few Gauss-Newton steps from the first start."""
     return fit(spec, Settings(max_steps=3, restarts=False), may_have_gaps, y, exog, None).params
-
-
-@per_series
-def standard_errors(
-    spec: Spec, may_have_gaps: bool, estimate: Estimate, y: Array, exog: Array
-) -> ARIMAParams:
-    """From the inverse of the observed information. Zero for what was not estimated."""
-    params, state = estimate.params, estimate.state
-    params, y, exog = gate_gradient(is_converged(estimate.status), (params, y, exog))
-    sample = prepare(spec, y, exog, may_have_gaps, state.orders)
-    # In units of the shocks, around the estimate, the information is well scaled.
-    regressors, scale = find_basis(spec, sample).matrix[:-1], jnp.sqrt(params.sigma2)
-    errors = jnp.append(-regression_of(spec, params), 1) / scale
-    x = jnp.concatenate([*factors_of(params), jnp.zeros_like(errors[:-1]), jnp.ones_like(errors[:1])])
-    free = jnp.append(state.free, True)
-    hessian = likelihood.objective(partial(likelihood.sample_log_likelihood, spec)).hessian(
-        x, in_basis(sample, jnp.concatenate([regressors, errors[None]]))
-    )
-    cov, definite = solve_definite(
-        jnp.where(free[:, None] & free, -hessian, 0), jnp.eye(len(x), dtype=x.dtype)
-    )
-    k, back = spec.n_arma, regressors[:, :-1] * scale
-    lags = jnp.diagonal(cov)[:k] + state.pooled_variance
-    regression = (back * combine(cov[k:-1, k:-1], back)).sum(0)
-    variances = jnp.concatenate([lags, jnp.where(state.free[k:], regression, 0)])
-    factors, regression = split(spec, safe_sqrt(variances))
-    result = assemble(spec, factors, regression, params.sigma2 * safe_sqrt(cov[-1, -1]))
-    return blank_unless(jnp.all(definite | ~free) & is_usable(estimate.status), result)

@@ -1,17 +1,20 @@
 """The exact Gaussian likelihood of a regression with seasonal ARIMA errors."""
 
 from collections.abc import Callable
+from functools import partial
 
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from jts._kernels import diffuse, gaussian, kalman, polynomials, schur
+from jts._kernels import diffuse, gaussian, kalman, polynomials, schur, shifts
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.gaussian import Innovations
 from jts._kernels.linalg import combine
+from jts._kernels.loops import one_of
+from jts._kernels.masks import is_free_of_infinities
+from jts._kernels.objective import Objective
 from jts._math.arima.sample import Sample, prepare
 from jts._math.arima.spec import ARIMAParams, Factors, Spec, factors_of, lag_polynomials, regression_of, split
-from jts._math.estimate import is_free_of_infinities
 
 Filter = Callable[[Spec, Factors, Array, Sample], Innovations]
 
@@ -20,7 +23,7 @@ def system(spec: Spec, factors: Factors, difference: Array) -> kalman.System:
     """The model of the undifferenced errors, with unit shocks."""
     ar, ma = lag_polynomials(spec, factors)
     ar = polynomials.multiply(*sorted([ar, difference], key=len))
-    ar, ma = (polynomials.resize(x, spec.state_size)[None] for x in (-ar[1:], ma[1:]))
+    ar, ma = (shifts.resize(x, spec.state_size)[None] for x in (-ar[1:], ma[1:]))
     return kalman.System(ar, ma, jnp.ones(1, ar.dtype))
 
 
@@ -38,7 +41,7 @@ def observations(
     if not spec.n_lost:
         return kalman.Observations(errors, regular)
     ar, _ = lag_polynomials(spec, factors)
-    gains = polynomials.resize(polynomials.multiply(ar, pins.gains), spec.state_size)
+    gains = shifts.resize(polynomials.multiply(ar, pins.gains), spec.state_size)
     return kalman.Observations(errors, regular, None, pins.gain_index, gains)
 
 
@@ -59,32 +62,23 @@ def plain_innovations(spec: Spec, factors: Factors, regression: Array, sample: S
 def fast_innovations(spec: Spec, factors: Factors, regression: Array, sample: Sample) -> Innovations:
     """The same numbers by the cheapest filter that the series allows, for forward mode only."""
 
-    def unbroken(stop: Array) -> Innovations:
+    def unbroken(wanted: Array | bool) -> Innovations:
         errors = sample.changes[-1] - combine(regression, sample.changes[:-1])
         errors = polynomials.subtract_lags(errors, factors.ar)
         errors = polynomials.subtract_lags(errors, factors.seasonal_ar, spec.period)
-        return schur.innovations(*lag_polynomials(spec, factors), errors, sample.stop - sample.nobs, stop)
+        start, stop = sample.stop - sample.nobs, sample.stop * wanted
+        return schur.innovations(*lag_polynomials(spec, factors), errors, start, stop)
 
-    def with_gaps(stop: Array) -> Innovations:
-        return kalman.innovations(*_on_levels(spec, factors, regression, sample), sample.start, stop)
+    def with_gaps(wanted: Array) -> Innovations:
+        start = jnp.where(wanted, sample.start, len(sample.regular))
+        return kalman.innovations(*_on_levels(spec, factors, regression, sample), start)
 
-    has_gaps = sample.has_gaps
-    if has_gaps is None:
-        return unbroken(sample.stop)
-    # Side by side on an accelerator both branches run, so the wrong one is given nothing to do.
-    return lax.cond(
-        has_gaps,
-        lambda: with_gaps(sample.stop * has_gaps),
-        lambda: unbroken(sample.stop * ~has_gaps),
-    )
+    return unbroken(True) if sample.has_gaps is None else one_of(sample.has_gaps, with_gaps, unbroken)
 
 
-def objective(function: Callable[..., Array]) -> gaussian.Objective:
+def objective(function: Callable[..., Array]) -> Objective:
     """Pairs the two implementations of `function(filter, x, data)`."""
-    return gaussian.Objective(
-        lambda x, data: function(fast_innovations, x, data),
-        lambda x, data: function(plain_innovations, x, data),
-    )
+    return Objective(partial(function, fast_innovations), partial(function, plain_innovations))
 
 
 def sample_log_likelihood(spec: Spec, innovations: Filter, x: Array, sample: Sample) -> Array:
@@ -99,7 +93,7 @@ def log_likelihood(spec: Spec, may_have_gaps: bool, params: ARIMAParams, y: Arra
     def of_data(innovations: Filter, x: Array, data: tuple[Array, Array]) -> Array:
         finite = is_free_of_infinities(*data)
         x, data = gate_gradient(finite, (x, data))
-        value = sample_log_likelihood(spec, innovations, x, prepare(spec, *data, may_have_gaps))
+        value = sample_log_likelihood(spec, innovations, x, prepare(spec, may_have_gaps, *data))
         return jnp.where(finite, value, jnp.nan)
 
     x = jnp.concatenate([*factors_of(params), regression_of(spec, params), params.sigma2[None]])

@@ -6,9 +6,9 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jts._kernels import diffuse
-from jts._kernels.linalg import combine, element, epsilon, inner_products, orthogonalize
+from jts._kernels.linalg import combine, element, epsilon, inner_products, orthogonalize, row_sums
+from jts._kernels.masks import after_last_true, count_true, first_true, is_free_of_infinities
 from jts._math.arima.spec import Spec, difference_polynomial
-from jts._math.estimate import after_last_true, count_true, first_true, is_free_of_infinities
 
 
 class Sample(NamedTuple):
@@ -53,7 +53,7 @@ def origin_of(y: Array, start: Array, lost: Array | int) -> Array:
     return jnp.where((lost > 0) & jnp.isfinite(first), first, 0)
 
 
-def prepare(spec: Spec, y: Array, exog: Array, may_have_gaps: bool, orders: Array | None = None) -> Sample:
+def prepare(spec: Spec, may_have_gaps: bool, y: Array, exog: Array, orders: Array | None = None) -> Sample:
     """Finds the gaps, pins down the starting levels and differences the data."""
     observed = is_observed(y, exog)
     start, stop = first_true(observed), after_last_true(observed)
@@ -110,7 +110,7 @@ def find_basis(spec: Spec, sample: Sample) -> Basis:
 
 
 def _norms(rows: Array) -> Array:
-    return jnp.sqrt(inner_products(rows**2, jnp.ones_like(rows[:1]))[:, 0])
+    return jnp.sqrt(row_sums(rows**2))
 
 
 def in_basis(sample: Sample, matrix: Array) -> Sample:

@@ -7,14 +7,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jts._kernels import polynomials
+from jts._kernels import polynomials, shifts
 from jts._kernels.linalg import epsilon
 from jts._kernels.per_series import per_series
-from jts._record import Record, axes, record
+from jts._record import Parameters, axes, record
 
 
 @record
-class ARIMAParams(Record):
+class ARIMAParams(Parameters):
     """The parameters of a regression with seasonal ARIMA errors.
 
         y[t] = mean + drift * t + exog . x[t] + u[t]
@@ -23,8 +23,6 @@ class ARIMAParams(Record):
 
     t is 1 at the first observation. Terms that the model lacks are empty or zero.
     """
-
-    _one_row_per_series = True
 
     ar: Array = axes("order")
     ma: Array = axes("order")
@@ -60,8 +58,13 @@ class Spec:
     has_drift: bool
 
     @property
+    def lag_orders(self) -> tuple[int, ...]:
+        """In the order of `Factors`."""
+        return self.p, self.q, self.P, self.Q
+
+    @property
     def n_arma(self) -> int:
-        return self.p + self.q + self.P + self.Q
+        return sum(self.lag_orders)
 
     @property
     def n_trend(self) -> int:
@@ -79,7 +82,7 @@ class Spec:
 
 def split(spec: Spec, vector: Array) -> tuple[Factors, Array]:
     """Cuts a vector into the four lag polynomials' parts and the rest."""
-    *parts, rest = jnp.split(vector, np.cumsum([spec.p, spec.q, spec.P, spec.Q]))
+    *parts, rest = jnp.split(vector, np.cumsum(spec.lag_orders))
     return Factors(*parts), rest
 
 
@@ -117,8 +120,8 @@ def difference_polynomial(spec: Spec, orders: Array | None, dtype: np.dtype) -> 
     for which, (most, lag) in enumerate([(spec.d, 1), (spec.D, spec.period)]):
         for done in range(most):
             applied = True if orders is None else done < orders[which]
-            lagged = jnp.where(applied, polynomials.pad(polynomial, lag, 0), 0)
-            polynomial = polynomials.pad(polynomial, 0, lag) - lagged
+            lagged = jnp.where(applied, shifts.pad(polynomial, lag, 0), 0)
+            polynomial = shifts.pad(polynomial, 0, lag) - lagged
     return polynomial
 
 

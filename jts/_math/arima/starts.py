@@ -2,7 +2,8 @@
 
 The likelihood of a mixed model has several maxima. The rivals of the one nearest to white noise
 have an AR root and an MA root that almost cancel close to the unit circle, so the further starts
-place such a pair at several frequencies.
+place such a pair at several frequencies. A last one moves the best MA pair so far onto the circle,
+where the likelihood often has a maximum of its own.
 """
 
 import jax.numpy as jnp
@@ -12,6 +13,8 @@ from jax import Array
 from jts._kernels.windows import lagged_products
 from jts._math.arima.spec import Spec
 from jts._math.stats.correlation import partials_of
+
+_DEGREES = (10, 30, 55, 80, 110, 145)
 
 
 def starting_angles(spec: Spec, errors: Array) -> Array:
@@ -23,6 +26,8 @@ def starting_angles(spec: Spec, errors: Array) -> Array:
     starts += [_angles(spec, ar=a, ma=m) for a, m in _near_cancellations(spec.p, spec.q)]
     pairs = _near_cancellations(min(spec.P, 1), min(spec.Q, 1))
     starts += [_angles(spec, seasonal_ar=a, seasonal_ma=m) for a, m in pairs]
+    if min(spec.p, spec.q) > 1:
+        starts += [np.where(np.arange(spec.n_arma) == spec.p + 1, np.arcsin(-0.998), np.nan)]
     return jnp.asarray(np.stack(starts), errors.dtype)
 
 
@@ -30,7 +35,7 @@ def _near_cancellations(p: int, q: int) -> list[tuple[list[float], list[float]]]
     """Pairs of AR and MA partial autocorrelations."""
     pairs = [([0.85], [0.97]), ([-0.85], [-0.97])] if p and q else []
     if p > 1 and q > 1:
-        pairs += [(_pair(0.9, angle), _pair(0.97, angle)) for angle in np.radians([30, 60, 100, 145])]
+        pairs += [(_pair(0.9, angle), _pair(0.99, angle)) for angle in np.radians(_DEGREES)]
     return pairs
 
 

@@ -3,23 +3,10 @@
 import jax.numpy as jnp
 from jax import Array
 
-from jts._kernels import polynomials, schur
+from jts._kernels import polynomials, schur, shifts
 from jts._kernels.per_series import per_series
 from jts._math.arima.spec import ARIMAParams, Spec, difference_polynomial, factors_of, lag_polynomials
-from jts._record import Record, axes, record
-
-
-@record
-class Roots(Record):
-    """The complex roots of the AR and MA polynomials, without those of the differences.
-
-    A causal, invertible model has all of them outside the unit circle.
-    """
-
-    _one_row_per_series = True
-
-    ar: Array = axes("root")
-    ma: Array = axes("root")
+from jts._math.roots import Roots
 
 
 def _integrated(spec: Spec, params: ARIMAParams) -> tuple[Array, Array]:
@@ -31,14 +18,14 @@ def _integrated(spec: Spec, params: ARIMAParams) -> tuple[Array, Array]:
 def ma_weights(spec: Spec, lags: int, params: ARIMAParams) -> Array:
     """psi[0] = 1, psi[1], ... in y[t] = sum of psi[j] e[t - j], differences included."""
     ar, ma = _integrated(spec, params)
-    return polynomials.divide(polynomials.resize(ma, lags + 1), ar)
+    return polynomials.divide(shifts.resize(ma, lags + 1), ar)
 
 
 @per_series
 def ar_weights(spec: Spec, lags: int, params: ARIMAParams) -> Array:
     """pi[0] = 1, pi[1], ... in e[t] = sum of pi[j] y[t - j], differences included."""
     ar, ma = _integrated(spec, params)
-    return polynomials.divide(polynomials.resize(ar, lags + 1), ma)
+    return polynomials.divide(shifts.resize(ar, lags + 1), ma)
 
 
 @per_series
@@ -46,16 +33,16 @@ def autocovariance(spec: Spec, lags: int, params: ARIMAParams) -> Array:
     """The autocovariances of the differenced series, from lag 0."""
     ar, ma = lag_polynomials(spec, factors_of(params))
     numerator, _ = schur.generators(ar, ma)
-    return params.sigma2 * polynomials.divide(polynomials.resize(numerator, lags + 1), ar)
+    return params.sigma2 * polynomials.divide(shifts.resize(numerator, lags + 1), ar)
 
 
 @per_series
-def is_stationary(params: ARIMAParams) -> Array:
+def is_stationary(spec: Spec, params: ARIMAParams) -> Array:
     return polynomials.is_stationary(params.ar) & polynomials.is_stationary(params.seasonal_ar)
 
 
 @per_series
-def is_invertible(params: ARIMAParams) -> Array:
+def is_invertible(spec: Spec, params: ARIMAParams) -> Array:
     return polynomials.is_stationary(-params.ma) & polynomials.is_stationary(-params.seasonal_ma)
 
 

@@ -4,27 +4,18 @@ import math
 from typing import Any, NamedTuple
 
 import jax.numpy as jnp
+import optax
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
-from jts._kernels import gaussian, kalman, windows
+from jts._kernels import gaussian, kalman, shifts
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.linalg import combine, element, safe_sqrt
+from jts._kernels.masks import after_last_true, count_true, first_true, is_free_of_infinities
 from jts._kernels.per_series import per_series
-from jts._math.estimate import (
-    Estimate,
-    Predictions,
-    after_last_true,
-    at_given,
-    blank_unless,
-    count_true,
-    extend,
-    first_true,
-    is_free_of_infinities,
-)
+from jts._math.estimate import Estimate, Predictions, at_given, blank_unless, extend
 from jts._math.multivariate import form as forms
 from jts._math.multivariate.form import Form, Spec
-from jts._optimize.minimize import select
 from jts._optimize.status import Status, flag, is_converged
 from jts._record import saved
 
@@ -58,11 +49,6 @@ def first_row(y: Array) -> Array:
     return first_true(~jnp.isnan(y).all(1))
 
 
-def lagged_rows(y: Array, lags: int) -> Array:
-    """y[t - 1], ..., y[t - lags] as rows, (lags * k, T), with NaN before the start."""
-    return jnp.concatenate([y.T[:0], *(windows.lagged(y.T, lag) for lag in range(1, lags + 1))])
-
-
 def initial_state(spec: Spec, form: Form, y: Array, exog: Array) -> VectorState:
     """The state before the first observation: stationary, or unknown if the model is conditional."""
     recent = jnp.full(form.ar.shape[:2], jnp.nan, y.dtype)
@@ -94,7 +80,8 @@ def _filter(
 def _advance_exactly(form: Form, state: VectorState, y: Array, z: Array, start: Array) -> Step:
     belief, data, run = _filter(form, kalman.Belief(state.mean, state.cov), y, z, start)
     innovations, observed = kalman.standardize(data, run), data.regular.reshape(y.shape)
-    fitted = jnp.where(jnp.arange(len(y))[:, None] < start, jnp.nan, run.row_predictions.reshape(y.shape))
+    ahead = run.predictions if run.row_predictions is None else run.row_predictions
+    fitted = jnp.where(jnp.arange(len(y))[:, None] < start, jnp.nan, ahead.reshape(y.shape))
     return Step(
         state._replace(**belief._asdict()),
         Predictions(fitted, y - fitted, jnp.where(observed, innovations[0].reshape(y.shape), jnp.nan)),
@@ -109,29 +96,25 @@ def _advance_conditionally(form: Form, state: VectorState, y: Array, z: Array, s
     history = jnp.pad(y, [(p, 0), (0, 0)], constant_values=jnp.nan)
     history = lax.dynamic_update_slice(history, state.recent, [start, zero])
     whole = jnp.isfinite(history).all(1)
-    ready = jnp.stack([jnp.arange(len(y) + 1) >= start] + [whole[i : i + len(y) + 1] for i in range(p)]).all(
-        0
-    )
+    lags_whole = [whole[i : i + len(y) + 1] for i in range(p)]
+    ready = jnp.stack([jnp.arange(len(y) + 1) >= start, *lags_whole]).all(0)
     predictable = ready[:-1] & jnp.isfinite(z).all(0)
     counted = predictable & whole[p:]
 
-    regressors = jnp.where(predictable, jnp.concatenate([z, lagged_rows(history, p)[:, p:]]), 0)
+    regressors = jnp.where(predictable, jnp.concatenate([z, shifts.lagged_rows(history, p)[:, p:]]), 0)
     fitted = (jnp.concatenate([form.loadings, *form.ar], 1) @ regressors).T
     root = jnp.linalg.cholesky(form.cov)
-    errors = (
-        jnp.where(counted[:, None], y - fitted, 0)
-        @ solve_triangular(root, jnp.eye(k, dtype=y.dtype), lower=True).T
-    )
-    count = count_true(counted)
-    likelihood = gaussian.log_likelihood(
-        (errors.ravel(), 2 * count * jnp.log(jnp.diagonal(root)).sum()), count * k
-    )
+    whitening = solve_triangular(root, jnp.eye(k, dtype=y.dtype), lower=True)
+    errors, count = jnp.where(counted[:, None], y - fitted, 0) @ whitening.T, count_true(counted)
+    log_det = 2 * count * jnp.log(jnp.diagonal(root)).sum()
+    likelihood = gaussian.log_likelihood((errors.ravel(), log_det), count * k)
     fitted = jnp.where(predictable[:, None], fitted, jnp.nan)
     predictions = Predictions(fitted, y - fitted, jnp.where(counted[:, None], errors, jnp.nan))
 
     restart = jnp.maximum(after_last_true(ready) - 1, start)
     window = jnp.where(ready.any(), lax.dynamic_slice(history, [restart, zero], (p, k)), 0)
-    belief = select(ready.any(), forms.known_state(form, window), kalman.Belief(state.mean, state.cov))
+    carried = kalman.Belief(state.mean, state.cov)
+    belief = optax.tree.where(ready.any(), forms.known_state(form, window), carried)
     belief, *_ = _filter(form, belief, y, z, restart)
     return Step(state._replace(**belief._asdict(), recent=history[len(y) :]), predictions, likelihood, count)
 
@@ -152,7 +135,8 @@ def unfitted(spec: Spec, params: Any, state: VectorState, exog: Array) -> Estima
     return at_given(params, state, spec.n_coefficients(k, exog.shape[1]) + math.comb(k + 1, 2))
 
 
-def estimate_at(spec: Spec, params: Any, y: Array, exog: Array) -> Estimate:
+@per_series
+def filter_at(spec: Spec, params: Any, y: Array, exog: Array) -> Estimate:
     """The likelihood and the last state at given parameters."""
     finite = is_free_of_infinities(y, exog)
     params, y, exog = gate_gradient(finite, (params, y, exog))
@@ -160,9 +144,6 @@ def estimate_at(spec: Spec, params: Any, y: Array, exog: Array) -> Estimate:
     unknown = (step.nobs == 0) & (jnp.isnan(step.state.mean).any() | (not spec.conditional))
     empty = unfitted(spec, params, step.state, exog)._replace(status=flag(unknown, Status.TOO_SHORT))
     return extend(empty, step.state, step.log_likelihood, step.nobs, finite)
-
-
-filter_at = per_series(estimate_at)
 
 
 @per_series
@@ -180,9 +161,8 @@ def update(
     finite = is_free_of_infinities(y, exog)
     estimate, y, exog = gate_gradient(finite & is_converged(estimate.status), (estimate, y, exog))
     step = advance(spec, spec.form(estimate.params), estimate.state, y, exog, len(y) - length)
-    return extend(estimate, step.state, step.log_likelihood, step.nobs, finite), blank_unless(
-        finite, step.predictions
-    )
+    estimate = extend(estimate, step.state, step.log_likelihood, step.nobs, finite)
+    return estimate, blank_unless(finite, step.predictions)
 
 
 @per_series
@@ -218,9 +198,8 @@ def _paths(
 ) -> Array:
     means = _means(spec, form, state, exog)
     cov = jnp.pad(state.cov * state.inflation, (0, means.shape[1] - 1))
-    return means + kalman.simulate_errors(key, forms.system(form), cov, means.size, shape).reshape(
-        *shape, *means.shape
-    )
+    errors = kalman.simulate_errors(key, forms.system(form), cov, means.size, shape)
+    return means + errors.reshape(*shape, *means.shape)
 
 
 @per_series
@@ -236,6 +215,6 @@ def simulate(spec: Spec, shape: tuple[int, ...], key: Array, params: Any, exog: 
     form, first = spec.form(params), forms.design(spec.terms, exog[:1], 1)[:, 0]
     stable = forms.is_stable(form.ar)
     stationary = forms.stationary_state(spec.terms, gate_gradient(stable, form), first)
-    belief = select(stable, stationary, kalman.Belief(*map(jnp.zeros_like, stationary)))
+    belief = optax.tree.where(stable, stationary, kalman.Belief(*map(jnp.zeros_like, stationary)))
     state = VectorState(belief.mean, belief.cov, form.ar[:, 0], jnp.int32(0), jnp.ones((), exog.dtype))
     return _paths(spec, shape, key, form, state, exog)

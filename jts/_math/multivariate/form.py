@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Protocol
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._kernels import kalman, polynomials
+from jts._kernels import kalman, polynomials, shifts
 from jts._kernels.linalg import combine, epsilon
 
 
@@ -63,7 +63,7 @@ def _blocks(form: Form) -> tuple[Array, Array]:
 
 def _advance(ar: Array, state: Array, row: Array) -> Array:
     """The state after `row`, shocks aside. Leading axes are carried along."""
-    return polynomials.pad(state, -row.shape[-1], row.shape[-1]) + combine(row, ar.T)
+    return shifts.pad(state, -row.shape[-1], row.shape[-1]) + combine(row, ar.T)
 
 
 def system(form: Form) -> kalman.System:
@@ -75,7 +75,7 @@ def system(form: Form) -> kalman.System:
     def from_next_place(columns: Array) -> Array:
         """Row j is column j from entry j + 1 on: a skewed reading of the padded transpose."""
         width = len(columns)
-        flat = polynomials.pad(polynomials.pad(columns.T, 0, k).ravel(), -1, k + 1)
+        flat = shifts.pad(shifts.pad(columns.T, 0, k).ravel(), -1, k + 1)
         return flat.reshape(k, width + k + 1)[:, : width - 1]
 
     of_values, of_shocks = map(from_next_place, effects)
@@ -97,7 +97,7 @@ def known_state(form: Form, recent: Array) -> kalman.Belief:
 def stationary_covariance(form: Form) -> Array:
     """The covariance of the state, by doubling the horizon; NaN if the model is not stationary."""
     (ar, ma), k = _blocks(form), len(form.cov)
-    transition = polynomials.pad(ar, 0, len(ar) - k) + jnp.eye(len(ar), k=k, dtype=ar.dtype)
+    transition = shifts.pad(ar, 0, len(ar) - k) + jnp.eye(len(ar), k=k, dtype=ar.dtype)
 
     def settled(power: Array) -> Array:
         return jnp.abs(power).max() < epsilon(ar) ** 2
@@ -150,11 +150,6 @@ def ma_weights(form: Form, lags: int) -> Array:
     (ar, ma), k = _blocks(form), len(form.cov)
     later = _propagate(ar, (ar + ma).T, lags)
     return jnp.concatenate([jnp.eye(k, dtype=ar.dtype)[None], later])
-
-
-def ar_weights(form: Form, lags: int) -> Array:
-    """Pi[0] = I, ..., Pi[lags] in e[t] = sum of Pi[j] y[t - j]."""
-    return ma_weights(form._replace(ar=-form.ma, ma=-form.ar), lags)
 
 
 def autocovariance(form: Form, lags: int) -> Array:

@@ -74,8 +74,7 @@ def rank_tests(spec: vecm.Spec, small_sample: bool, y: Array, exog: Array) -> Jo
     trace = jnp.cumsum(max_eigen[::-1])[::-1]
     n = np.arange(k, 0, -1.0)
     case = list(vecm.CASES).index(spec.case)
-    moments = np.stack([_TRACE[case], _MAX_EIGEN[case]], 1) @ np.stack(
-        [n**2, n, n**0, n == 1, n == 2, n**0.5]
-    )
+    terms = np.stack([n**2, n, n**0, n == 1, n == 2, n**0.5])
+    moments = np.stack([_TRACE[case], _MAX_EIGEN[case]], 1) @ terms
     pvalues = gamma_tail(jnp.stack([trace, max_eigen]), *jnp.asarray(moments, y.dtype))
     return JohansenTest(ratios / (1 + ratios), trace, pvalues[0], max_eigen, pvalues[1], count, status)

@@ -11,10 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
-from jts._kernels import polynomials
-from jts._kernels.linalg import epsilon
-from jts._math.multivariate.form import Form, autocovariance, within_radius
-from jts._math.sampling import below_diagonal, unit_lower
+from jts._math.multivariate.form import Form, autocovariance
 
 
 class _Predictors(NamedTuple):
@@ -62,9 +59,8 @@ def constrain(raw: Array, root: Array) -> Array:
 
     def step(predictors: _Predictors, inputs: tuple[Array, Array]) -> tuple[_Predictors, None]:
         lag, matrix = inputs
-        return _extend(
-            predictors, lag, solve_triangular(_root_of_one_plus_square(matrix), matrix, lower=True)
-        ), None
+        partial = solve_triangular(_root_of_one_plus_square(matrix), matrix, lower=True)
+        return _extend(predictors, lag, partial), None
 
     unit, _ = lax.scan(step, _start(raw, jnp.eye(len(root), dtype=raw.dtype)), (jnp.arange(len(raw)), raw))
     scale = _over(root, unit.forward_root)
@@ -82,49 +78,7 @@ def unconstrain(coefficients: Array, cov: Array) -> Array:
         unexplained = gamma[lag + 1] - (old.forward @ gamma[jnp.maximum(lag - lags, 0)]).sum(0)
         partial = solve_triangular(old.forward_root, unexplained, lower=True)
         partial = solve_triangular(old.backward_root, partial.T, lower=True).T
-        return _extend(old, lag, partial), solve_triangular(
-            _root_of_one_plus_square(partial, -1), partial, lower=True
-        )
+        raw = solve_triangular(_root_of_one_plus_square(partial, -1), partial, lower=True)
+        return _extend(old, lag, partial), raw
 
     return lax.scan(step, _start(coefficients, jnp.linalg.cholesky(gamma[0])), lags)[1]
-
-
-def invertible_twin(form: Form) -> Form:
-    """The same process with its MA roots reflected out of the unit disc.
-
-    Its coefficients are the filter's gain in the steady state, found by doubling the horizon of the
-    Riccati equation (Anderson 1978). A trace of state noise selects the stable solution.
-    """
-    k, ma = len(form.cov), form.ma.reshape(-1, len(form.cov))
-    identity = jnp.eye(len(ma), dtype=ma.dtype)
-
-    def double(_: int, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-        transition, information, cov = carry
-        moved, kept = jnp.split(
-            jnp.linalg.solve(identity + cov @ information, jnp.hstack([transition, cov])), 2, 1
-        )
-        return (
-            transition @ moved,
-            information + transition.T @ information @ moved,
-            cov + transition @ kept @ transition.T,
-        )
-
-    transition = jnp.eye(len(ma), k=k, dtype=ma.dtype) - ma @ identity[:k]
-    start = (transition, jnp.pad(jnp.linalg.inv(form.cov), (0, len(ma) - k)), identity * epsilon(ma) ** 0.75)
-    state_cov = lax.fori_loop(0, 28, double, start)[2]
-    cov = form.cov + (state_cov[:k, :k] + state_cov[:k, :k].T) / 2
-    gain = jnp.linalg.solve(cov, polynomials.pad(state_cov[:k], -k, k) + form.cov @ ma.T).T
-    return form._replace(
-        ma=-within_radius(-gain.reshape(form.ma.shape), 1 - max(1e-6, 2 * epsilon(ma) ** 0.6)), cov=cov
-    )
-
-
-def covariance_root(raw: Array, k: int) -> Array:
-    """A Cholesky factor from k log variances and the entries below the diagonal of L in L D L'."""
-    return unit_lower(raw[k:], k) * jnp.exp(raw[:k] / 2)
-
-
-def unconstrain_covariance(cov: Array) -> Array:
-    """Inverts `covariance_root`."""
-    root = jnp.linalg.cholesky(cov)
-    return jnp.concatenate([2 * jnp.log(jnp.diagonal(root)), below_diagonal(root / jnp.diagonal(root))])

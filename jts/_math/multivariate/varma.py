@@ -7,14 +7,15 @@ import numpy as np
 from jax import Array
 
 from jts._kernels.per_series import per_series
-from jts._kernels.polynomials import resize
+from jts._kernels.shifts import resize
+from jts._math.covariance.parametrization import covariance_root, unconstrain_covariance
 from jts._math.multivariate import stationarity
 from jts._math.multivariate.form import Form, Terms
-from jts._record import Record, axes, record
+from jts._record import Parameters, axes, record
 
 
 @record
-class VARParams(Record):
+class VARParams(Parameters):
     """The parameters of a VAR or VARMA model.
 
         y[t] = intercept + trend * t + exog x[t] + ar[0] y[t-1] + ... + e[t] + ma[0] e[t-1] + ...
@@ -22,8 +23,6 @@ class VARParams(Record):
     `cov` is the covariance of e[t], and t is 1 at the first observation. `ar[l, i, j]` is the effect
     of variable j on variable i. Terms that the model lacks are empty or zero.
     """
-
-    _one_row_per_series = True
 
     ar: Array = axes("order", "equation", "variable")
     ma: Array = axes("order", "equation", "variable")
@@ -66,14 +65,14 @@ def split(spec: Spec, k: int, vector: Array, n_cov: int) -> Form:
 
 
 def from_raw(raw: Form) -> Form:
-    root = stationarity.covariance_root(raw.cov, len(raw.loadings))
+    root = covariance_root(raw.cov, len(raw.loadings))
     ar, ma = (stationarity.constrain(x, root) for x in raw[:2])
     return Form(ar, -ma, raw.loadings, root @ root.T)
 
 
 def to_raw(form: Form) -> Form:
     ar, ma = (stationarity.unconstrain(x, form.cov) for x in (form.ar, -form.ma))
-    return Form(ar, ma, form.loadings, stationarity.unconstrain_covariance(form.cov))
+    return Form(ar, ma, form.loadings, unconstrain_covariance(form.cov))
 
 
 def flatten(form: Form) -> Array:

@@ -1,6 +1,7 @@
 """Error-correction models by Johansen's reduced-rank regression."""
 
 import dataclasses
+from functools import partial
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -8,15 +9,18 @@ import numpy as np
 from jax import Array
 from jax.scipy.linalg import solve_triangular
 
-from jts._kernels import least_squares, windows
+from jts._kernels import least_squares, shifts
 from jts._kernels.derivatives import gate_gradient
+from jts._kernels.masks import is_free_of_infinities
 from jts._kernels.per_series import per_series
-from jts._kernels.polynomials import resize
-from jts._math.estimate import Estimate
-from jts._math.multivariate import filtering, regression, stationarity, varma
+from jts._kernels.shifts import resize
+from jts._math.covariance.factors import whiten
+from jts._math.covariance.parametrization import covariance_root, unconstrain_covariance
+from jts._math.estimate import Estimate, unless_failed
+from jts._math.multivariate import filtering, regression, varma
 from jts._math.multivariate.form import Form, Terms, design
 from jts._optimize.status import is_converged
-from jts._record import Record, axes, record
+from jts._record import Parameters, axes, record
 
 # For each case: the powers of time that are unrestricted, and whether the next is in the long run.
 CASES = {
@@ -29,7 +33,7 @@ CASES = {
 
 
 @record
-class VECMParams(Record):
+class VECMParams(Parameters):
     """The parameters of a vector error-correction model.
 
         dy[t] = alpha beta' (y[t-1], w[t-1]) + gamma[0] dy[t-1] + ...
@@ -38,8 +42,6 @@ class VECMParams(Record):
     w is 1 or t for a restricted constant or trend, and `beta` then has a last row for it. The first
     rows of `beta` are the identity. s holds centred dummies for all seasons but the last.
     """
-
-    _one_row_per_series = True
 
     alpha: Array = axes("equation", "relation")
     beta: Array = axes("level", "relation")
@@ -106,17 +108,11 @@ def reduced_rank(spec: Spec, y: Array, exog: Array) -> tuple[Blocks, Array, Arra
     """The factor of the regression, the rows used and a status."""
     z, k = design(spec.terms, exog, 1 - filtering.first_row(y)), y.shape[1]
     free, restricted, others = jnp.split(z, [spec.free_powers, spec.terms.powers])
-    levels = windows.lagged(y.T, 1)
+    levels = shifts.lagged(y.T, 1)
     changes = y.T - levels
-    rows = [
-        free,
-        others,
-        filtering.lagged_rows(changes.T, spec.diff_lags),
-        levels,
-        restricted - spec.free_powers,
-        changes,
-    ]
-    r, count, status = regression.factorize(jnp.concatenate(rows))
+    past_changes = shifts.lagged_rows(changes.T, spec.diff_lags)
+    rows = [free, others, past_changes, levels, restricted - spec.free_powers, changes]
+    r, count, status = regression.factorize(jnp.concatenate(rows), is_free_of_infinities(y, exog))
     first = len(r) - 2 * k - spec.restricted
     return Blocks(r, first, r[first:-k, first:-k], r[first:-k, -k:], r[-k:, -k:]), count, status
 
@@ -140,7 +136,7 @@ def _given_beta(blocks: Blocks, beta: Array) -> Array:
     return least_squares.factorize(jnp.concatenate(columns, 1).T).r
 
 
-def solve(spec: Spec, y: Array, exog: Array) -> tuple[VECMParams, Array, Array]:
+def _estimates(spec: Spec, y: Array, exog: Array) -> tuple[VECMParams, Array, Array]:
     """The estimates, the rows used and a status."""
     blocks, count, status = reduced_rank(spec, y, exog)
     directions = jnp.linalg.svd(signal_to_noise(blocks), full_matrices=False)[0][:, : spec.rank]
@@ -149,16 +145,19 @@ def solve(spec: Spec, y: Array, exog: Array) -> tuple[VECMParams, Array, Array]:
     beta = jnp.concatenate([jnp.eye(spec.rank, dtype=y.dtype), lower])
     r, size = _given_beta(blocks, beta), blocks.short_run + spec.rank
     short_run, alpha = jnp.split(least_squares.coefficients(r, size), [blocks.short_run])
-    return (
-        _params(spec, alpha.T, beta, short_run, r[size:, size:].T @ r[size:, size:] / count),
-        count,
-        status,
-    )
+    cov = r[size:, size:].T @ r[size:, size:] / count
+    return _params(spec, alpha.T, beta, short_run, cov), count, status
+
+
+def solve(spec: Spec, y: Array, exog: Array) -> VECMParams:
+    """The estimates alone."""
+    return _estimates(spec, y, exog)[0]
 
 
 @per_series
 def fit(spec: Spec, y: Array, exog: Array) -> Estimate:
-    return regression.conditional_estimate(spec, solve, y, exog)
+    params, count, status = unless_failed(partial(_estimates, spec), y, exog)
+    return regression.conditional_estimate(spec, params, count, status, y, exog)
 
 
 @per_series
@@ -168,7 +167,7 @@ def standard_errors(spec: Spec, estimate: Estimate, y: Array, exog: Array) -> VE
     k, (blocks, count, _) = y.shape[1], reduced_rank(spec, y, exog)
     moments = regression.inverse_moments(_given_beta(blocks, params.beta)[:-k, :-k])
     short_run, alpha = jnp.split(jnp.sqrt(moments[:, None] * jnp.diagonal(params.cov)), [blocks.short_run])
-    whitened = solve_triangular(jnp.linalg.cholesky(params.cov), params.alpha, lower=True)
+    whitened = whiten(params.alpha, params.cov)
     by_row, by_relation = (
         regression.inverse_moments(least_squares.factorize(x.T).r)
         for x in (blocks.levels[:, spec.rank :], whitened)
@@ -188,10 +187,9 @@ def constrain(spec: Spec, k: int, raw: Array) -> VECMParams:
     edges = [*np.cumsum([k * spec.rank, rows * spec.rank]), len(raw) - k * (k + 1) // 2]
     alpha, lower, short_run, cov = jnp.split(raw, edges)
     beta = jnp.concatenate([jnp.eye(spec.rank, dtype=raw.dtype), lower.reshape(rows, spec.rank)])
-    root = stationarity.covariance_root(cov, k)
-    return _params(
-        spec, alpha.reshape(k, spec.rank), beta, short_run.reshape(short_run.size // k, k), root @ root.T
-    )
+    root = covariance_root(cov, k)
+    short_run = short_run.reshape(short_run.size // k, k)
+    return _params(spec, alpha.reshape(k, spec.rank), beta, short_run, root @ root.T)
 
 
 @per_series
@@ -201,6 +199,5 @@ def unconstrain(spec: Spec, params: VECMParams) -> Array:
     lower = jnp.linalg.solve(top.T, params.beta[spec.rank :].T).T
     trend = jnp.stack([params.intercept, params.trend])[: spec.free_powers]
     parts = params.alpha @ top.T, lower, trend, params.seasonal.T, params.exog.T, params.gamma.mT
-    return jnp.concatenate(
-        [*(part.ravel() for part in parts), stationarity.unconstrain_covariance(params.cov)]
-    )
+    cov = unconstrain_covariance(params.cov)
+    return jnp.concatenate([part.ravel() for part in (*parts, cov)])

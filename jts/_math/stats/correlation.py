@@ -5,10 +5,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jts._kernels import windows
+from jts._kernels import shifts, windows
 from jts._kernels.linalg import safe_divide, solve_definite
 from jts._kernels.per_series import per_series
-from jts._kernels.polynomials import advance
+from jts._kernels.shifts import advance
+from jts._math.estimate import blank_unless
 from jts._math.stats.distributions import TestResult, chi_square_test
 from jts._math.stats.moments import center, standardize
 from jts._record import Record, axes, record
@@ -51,11 +52,8 @@ def _autocorrelations(lags: int, y: Array) -> tuple[Array, Array, Array]:
     """The autocorrelations (white noise's if there are none), n, and whether they exist."""
     scores, valid = standardize(y)
     sums = windows.lagged_products(scores.deviations[None], lags)[:, 0, 0]
-    return (
-        jnp.where(valid, sums / jnp.where(valid, sums[0], 1), jnp.arange(lags + 1) == 0),
-        scores.nobs,
-        valid,
-    )
+    values = jnp.where(valid, sums / jnp.where(valid, sums[0], 1), jnp.arange(lags + 1) == 0)
+    return values, scores.nobs, valid
 
 
 def partials_of(acf: Array) -> Array:
@@ -85,10 +83,8 @@ def pacf(lags: int, y: Array) -> Array:
 def correlogram(lags: int, y: Array, quantile: Array) -> Correlogram:
     values, count, valid = _autocorrelations(lags, y)
     white = jnp.where(jnp.arange(lags + 1) > 0, quantile * lax.rsqrt(jnp.maximum(count, 1)), 0)
-    inflation = jnp.sqrt(2 * windows.lagged(jnp.cumsum(values**2), 1, 1) - 1)
-    return Correlogram(
-        *(jnp.where(valid, x, jnp.nan) for x in (values, partials_of(values), white * inflation, white))
-    )
+    inflation = jnp.sqrt(2 * shifts.lagged(jnp.cumsum(values**2), 1, 1) - 1)
+    return blank_unless(valid, Correlogram(values, partials_of(values), white * inflation, white))
 
 
 @per_series
@@ -123,7 +119,7 @@ def cross_correlation(lags: int, y: Array) -> Array:
     return safe_divide(values, std[:, None] * std, valid[:, None] & valid)
 
 
-def solve_yule_walker(gamma: Array) -> tuple[Array, Array, Array]:
+def _solve_yule_walker(gamma: Array) -> tuple[Array, Array, Array]:
     """From autocovariances (p + 1, k, k): the coefficients, the shock covariance, and if unique."""
     p, k = len(gamma) - 1, gamma.shape[1]
     two_sided = jnp.concatenate([gamma[:0:-1].mT, gamma])
@@ -136,8 +132,8 @@ def solve_yule_walker(gamma: Array) -> tuple[Array, Array, Array]:
 @per_series
 def vector_yule_walker(order: int, y: Array) -> VectorYuleWalker:
     gamma, valid = _autocovariances(order, y)
-    *estimates, unique = solve_yule_walker(gamma)
-    return VectorYuleWalker(*(jnp.where(valid.all() & unique, x, jnp.nan) for x in estimates))
+    *estimates, unique = _solve_yule_walker(gamma)
+    return blank_unless(valid.all() & unique, VectorYuleWalker(*estimates))
 
 
 def yule_walker(order: int, y: Array) -> YuleWalker:

@@ -7,6 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy import special
 
+from jts._kernels.per_series import in_lockstep
 from jts._record import Record, axes, record
 
 
@@ -21,6 +22,7 @@ class TestResult(Record):
     df: Array = axes()
 
 
+@in_lockstep
 def gamma_tail(x: Array, mean: Array, variance: Array) -> Array:
     """The probability above `x` of the gamma distribution with these moments."""
     valid = (x > 0) & (mean > 0)

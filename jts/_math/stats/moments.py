@@ -6,8 +6,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jts._kernels.linalg import element, safe_divide, safe_sqrt
+from jts._kernels.masks import count_true, first_true
 from jts._kernels.per_series import per_series
-from jts._math.estimate import count_true, first_true
 from jts._math.stats.distributions import TestResult, chi_square_test
 
 
@@ -50,14 +50,17 @@ def standardized_moment(order: int, less: float, y: Array) -> Array:
     return safe_divide((scores.deviations**order).sum(), scores.nobs, valid) - less
 
 
+def non_normality(scores: Array, count: Array) -> Array:
+    """n (S^2 + K^2 / 4) / 6 for each row of z-scores, from its skewness S and excess kurtosis K."""
+    skewness, kurtosis = ((scores**order).sum(-1) / count for order in (3, 4))
+    return count * (skewness**2 + (kurtosis - 3) ** 2 / 4) / 6
+
+
 @per_series
-def jarque_bera_statistic(y: Array) -> Array:
-    """n (S^2 + K^2 / 4) / 6, from the skewness S and the excess kurtosis K."""
+def _jarque_bera_statistic(y: Array) -> Array:
     scores, valid = standardize(y)
-    count = jnp.maximum(scores.nobs, 1)
-    skewness, kurtosis = ((scores.deviations**order).sum() / count for order in (3, 4))
-    return jnp.where(valid, count * (skewness**2 + (kurtosis - 3) ** 2 / 4) / 6, jnp.nan)
+    return jnp.where(valid, non_normality(scores.deviations, jnp.maximum(scores.nobs, 1)), jnp.nan)
 
 
 def jarque_bera(y: Array) -> TestResult:
-    return chi_square_test(jarque_bera_statistic(y), 2)
+    return chi_square_test(_jarque_bera_statistic(y), 2)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jts._kernels import polynomials, windows
+from jts._kernels import shifts, windows
 from jts._math.stats.moments import center
 
 _CYCLES = 11  # The seasonal pattern is averaged over this many cycles.
@@ -35,7 +35,7 @@ def _tricube(half_width: int) -> tuple[np.ndarray, np.ndarray]:
 
 def _centered_sums(x: Array, weights: np.ndarray) -> Array:
     lead = len(weights) // 2
-    return windows.weighted_sums(polynomials.pad(x, 0, lead), jnp.asarray(weights, x.dtype))[lead:]
+    return windows.weighted_sums(shifts.pad(x, 0, lead), jnp.asarray(weights, x.dtype))[lead:]
 
 
 def _local_line(x: Array, present: Array, half_width: int) -> Array:
@@ -49,7 +49,7 @@ def _local_line(x: Array, present: Array, half_width: int) -> Array:
 def _by_season(x: Array, present: Array, period: int) -> Array:
     def sums(x: Array) -> Array:
         lags = range(-(_CYCLES // 2), _CYCLES // 2 + 1)
-        padded = polynomials.pad(x, _CYCLES * period, _CYCLES * period)
+        padded = shifts.pad(x, _CYCLES * period, _CYCLES * period)
         shifted = (padded[(_CYCLES + lag) * period :][: len(x)] for lag in lags)
         weights = _tricube(_CYCLES // 2 + 2)[1][2:-2]
         return sum((float(w) * part for w, part in zip(weights, shifted)), jnp.zeros_like(x))

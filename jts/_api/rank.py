@@ -1,0 +1,36 @@
+"""Tests of the cointegration rank."""
+
+from typing import Any
+
+from jts._api.failures import warn_of_failures
+from jts._api.vecm import VECM
+from jts._boundary.execute import run
+from jts._math.multivariate.johansen import JohansenTest, rank_tests
+
+
+def johansen(
+    y: Any,
+    diff_lags: int = 1,
+    deterministic: str = "constant",
+    seasons: int = 0,
+    *,
+    exog: Any = None,
+    small_sample: bool = False,
+) -> JohansenTest:
+    """Johansen's trace and maximum-eigenvalue tests of the cointegration rank of (..., T, k) data.
+
+    The p-values are Doornik's (1998) gamma approximation to the limit distributions, for any k. They
+    reject too often unless T is far above k^2 times the lags; `small_sample` then helps, by counting
+    T - k (diff_lags + 1) rows (Reinsel and Ahn 1992). The other arguments are those of `VECM`.
+
+    Example:
+        >>> noise = np.random.default_rng(0).normal(size=(300, 2))
+        >>> walk = noise[:, :1].cumsum(0)
+        >>> print(jts.stats.johansen(walk + noise * [0, 1], deterministic="restricted_constant").rank())
+        1
+    """
+    model = VECM(diff_lags, 0, deterministic, seasons)
+    data, regressors = model._read_for_fit(y, exog)
+    result = run(rank_tests, (model._spec, bool(small_sample)), data.operand, regressors)
+    warn_of_failures(result.status, stacklevel=3)
+    return result._labelled(data.labels)

@@ -1,0 +1,118 @@
+"""Compiles a function of one series for a chunk of fixed shape, which serves any number of series."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+from threadpoolctl import ThreadpoolController
+
+from jts._boundary.packing import Leaf, Packing
+
+# Higher levels take a fifth longer to compile and run no faster.
+_QUICK_COMPILATION = {"xla_backend_optimization_level": 1}
+# The cores are busy with other chunks, and an FFT that waits for XLA's pool from within it never ends.
+_ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner", "xla_cpu_multi_thread_eigen": False}
+
+
+class Job(NamedTuple):
+    """A function of one series, and the types of the leaves of its arguments.
+
+    `timed_results` is a prefix of the result's tree, true where time is the leading axis.
+    """
+
+    kernel: Callable
+    tree: Any
+    leaves: tuple[Leaf, ...]
+    dtype: np.dtype
+    timed_results: Any
+
+
+class Limits(NamedTuple):
+    """The most bytes and series in a chunk, and the most series that go through the kernel together."""
+
+    bytes: int
+    rows: int
+    width: int
+
+
+class Program(NamedTuple):
+    """`call(count, *packed)` gives the packed results of the first `count` of `rows` series.
+
+    It takes them `width` at a time, so it spends nothing on the spare rows after that.
+    """
+
+    call: Callable
+    rows: int
+    width: int
+    arguments: Packing
+    results: Packing
+    result_tree: Any
+    blas: ThreadpoolController
+
+
+def padded_length(length: int) -> int:
+    """The next compiled length: two an octave, or sixteen where the waste would outweigh compiling.
+
+    Long rows get eight more places, since a power of two would map them all to one cache set.
+    """
+    if length == 1:
+        return 1
+    extra = 8 * (length > 384)
+    step = 1 << max((length - extra).bit_length() - (2 if length < 1 << 13 else 5), 0)
+    return max(-(-(length - extra) // step) * step, 32) + extra
+
+
+def is_cpu(device: Any) -> bool:
+    """Whether a value of `jax.default_device` stands for a CPU."""
+    return getattr(device, "platform", device or jax.default_backend()) == "cpu"
+
+
+@functools.lru_cache(maxsize=512)
+def compile_job(job: Job, limits: Limits, device: Any) -> Program:
+    """Compiles ahead of time: once for all threads, and safe to call while a caller is tracing."""
+    with jax.enable_x64(job.dtype == np.float64), jax.disable_jit(False):
+        one = jax.jit(lambda *leaves: job.kernel(*jax.tree.unflatten(job.tree, leaves)))
+        result = one.eval_shape(*(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in job.leaves))
+        types, result_tree = jax.tree.flatten(result)
+        timed = jax.tree.leaves(jax.tree.broadcast(job.timed_results, result))
+        arguments = Packing(job.leaves)
+        results = Packing([Leaf(x.shape, x.dtype, True, flag) for x, flag in zip(types, timed)])
+
+        row_bytes = sum(x.size * x.dtype.itemsize for x in arguments.packed + results.packed if x.mapped)
+        rows = 1 << max(min(limits.bytes // max(row_bytes, 1), limits.rows), 1).bit_length() - 1
+        inputs = [
+            jax.ShapeDtypeStruct((rows if x.mapped else 1, *x.shape), x.dtype) for x in arguments.packed
+        ]
+        width = min(limits.width, rows)
+        part = functools.partial(_part, one, arguments, results, width)
+        chunk = jax.jit(functools.partial(_chunk, part, arguments, results, rows, width))
+        options: Any = _QUICK_COMPILATION | (_ONE_THREAD if limits.rows > 1 else {})
+        call = chunk.lower(np.int32(0), *inputs).compile(options if is_cpu(device) else None)
+    return Program(call, rows, width, arguments, results, result_tree, ThreadpoolController())
+
+
+def _part(one: Callable, arguments: Packing, results: Packing, width: int, *packed: Array) -> list[Array]:
+    mapped = [leaf.mapped and width > 1 for leaf in arguments.leaves]
+    leaves = [x if flag else x[0] for x, flag in zip(arguments.unpack(jnp, packed, width), mapped)]
+    if width == 1:
+        return results.pack(jnp, [x[None] for x in jax.tree.leaves(one(*leaves))])
+    batched = jax.vmap(one, [0 if flag else None for flag in mapped], axis_size=width)
+    return results.pack(jnp, jax.tree.leaves(batched(*leaves)))
+
+
+def _chunk(
+    part: Callable, arguments: Packing, results: Packing, rows: int, width: int, count: Array, *packed: Array
+) -> list[Array]:
+    def fill(index: Array, outputs: list[Array]) -> list[Array]:
+        first, pairs = index * width, zip(packed, arguments.packed)
+        found = part(*(lax.dynamic_slice_in_dim(x, first, width) if leaf.mapped else x for x, leaf in pairs))
+        return [lax.dynamic_update_slice_in_dim(*pair, first, 0) for pair in zip(outputs, found)]
+
+    if width == rows:
+        return part(*packed)
+    outputs = [jnp.empty((rows, *leaf.shape), leaf.dtype) for leaf in results.packed]
+    return lax.fori_loop(0, (count + width - 1) // width, fill, outputs)

@@ -1,0 +1,44 @@
+"""Turns users' numbers, in whatever they are held, into an array of the dtype to compute in."""
+
+import sys
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+
+def is_pandas(value: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame)
+
+
+def as_real(value: Any, name: str) -> Any:
+    """A float32 or float64 array. Integers become the widest float at hand; masked entries, NaN."""
+    if type(value) is np.ndarray and value.dtype == np.float64:
+        return value
+    if isinstance(value, list | tuple) and any(isinstance(x, jax.Array) for x in value):
+        value = jnp.stack([as_real(x, name) for x in value])
+    if isinstance(value, jax.Array):
+        if jnp.issubdtype(value.dtype, jnp.complexfloating):
+            raise TypeError(f"`{name}` must be real, not {value.dtype}.")
+        narrow = jnp.issubdtype(value.dtype, jnp.floating)
+        return value if narrow and value.dtype.itemsize >= 4 else value.astype("float32" if narrow else float)
+    if is_pandas(value):
+        from jts._boundary.frames import plain_values
+
+        return plain_values(value, name)
+    polars_types = value.schema if hasattr(value, "with_columns") else {}
+    for column, dtype in polars_types.items():
+        if not dtype.is_numeric() and dtype.to_python() is not bool:  # polars would turn dates into numbers.
+            raise TypeError(
+                f"Column {column!r} of `{name}` holds {dtype} values; drop it, or use pandas for dates."
+            )
+    array = np.asanyarray(value)
+    numbers = array.dtype.kind in "fiub" or (
+        array.dtype == object and not any(isinstance(x, str | bytes) for x in array.flat)
+    )
+    if not numbers:
+        raise TypeError(f"`{name}` must hold real numbers, not values of type {array.dtype}.")
+    narrow = array.dtype.kind == "f" and array.dtype.itemsize <= 4
+    return np.asarray(np.ma.filled(array.astype(np.float32 if narrow else np.float64, copy=False), np.nan))

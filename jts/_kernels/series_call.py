@@ -1,0 +1,169 @@
+"""The primitive behind `per_series`: a call that remembers each `vmap` until it is lowered.
+
+It is a primitive because the choice between a loop and a batch has to survive differentiation, which
+`custom_vmap` does not. Reverse mode recomputes each series, so no tape spans the batch.
+"""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.extend import core
+from jax.interpreters import ad, batching, mlir
+
+from jts._kernels.conventions import within_series
+from jts._kernels.derivatives import restrict
+from jts._kernels.whole_loop import Program, compile_whole
+
+Levels = tuple[tuple[bool, ...], ...]  # For each vmap, outermost first: the arguments that it maps.
+
+
+@dataclasses.dataclass(frozen=True)
+class Call:
+    """A program for one series, the types of its results, and the options of `per_series`."""
+
+    program: Program
+    types: tuple[jax.ShapeDtypeStruct, ...]
+    lanes: int | None
+    pairing: Callable[..., Array] | None = None
+
+
+def bind(call: Call, levels: Levels, *args: Array) -> Sequence[Array]:
+    return _call_p.bind(*args, call=call, levels=levels)
+
+
+def type_of(array: Any, batch_axes: int = 0) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(array.shape[batch_axes:], array.dtype)
+
+
+def _result_types(*args: Any, call: Call, levels: Levels) -> list[Any]:
+    batch = []
+    for depth, mapped in enumerate(levels):
+        index = mapped.index(True)
+        batch.append(args[index].shape[sum(outer[index] for outer in levels[:depth])])
+    return [jax.core.ShapedArray((*batch, *result.shape), result.dtype) for result in call.types]
+
+
+def _evaluate(*args: Array, call: Call, levels: Levels) -> Sequence[Array]:
+    with jax.disable_jit(False):
+        return jax.jit(functools.partial(bind, call, levels))(*args)
+
+
+def _batch(_: Any, args: Sequence[Array], axes: Sequence[int | None], *, call: Call, levels: Levels) -> Any:
+    mapped = tuple(axis is not None for axis in axes)
+    if not any(mapped):
+        return bind(call, levels, *args), [None] * len(call.types)
+    args = [x if axis is None else jnp.moveaxis(x, axis, 0) for x, axis in zip(args, axes)]
+    batched: Program = functools.partial(bind, call, (mapped, *levels))
+    sharding = jax.typeof(args[mapped.index(True)]).sharding
+    if sharding.spec[0] is not None:  # The series are sharded, so each device loops over its own.
+        split = jax.P(sharding.spec[0])
+        specs = tuple(split if flag else jax.P() for flag in mapped)
+        batched = jax.shard_map(batched, mesh=sharding.mesh, in_specs=specs, out_specs=split, check_vma=False)
+    return batched(*args), [0] * len(call.types)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Derivative:
+    """The linear map from the tangents of the perturbed arguments to those of the real results."""
+
+    call: Call
+    perturbed: tuple[bool, ...]
+    real: tuple[int, ...]
+
+    def __call__(self, *args: Array) -> Sequence[Array]:
+        primals, tangents = args[: len(self.perturbed)], args[len(self.perturbed) :]
+        function, point = restrict(self._selecting(self.real), primals, self.perturbed)
+        return jax.jvp(function, point, tangents)[1]
+
+    def pull_back(self, used: Sequence[int], *args: Array) -> Sequence[Array]:
+        primals, cotangents = args[: len(self.perturbed)], args[len(self.perturbed) :]
+        results = [self.real[index] for index in used]
+        if self.call.pairing is None:
+            function, point = restrict(self._selecting(results), primals, self.perturbed)
+            return jax.vjp(function, *point)[1](list(cotangents))
+        paired = functools.partial(self.call.pairing, dict(zip(results, cotangents)))
+        function, point = restrict(paired, primals, self.perturbed)
+        return jax.grad(lambda point: function(*point))(point)
+
+    def _selecting(self, results: Sequence[int]) -> Program:
+        def selected(*primals: Array) -> list[Array]:
+            outputs = self.call.program(*primals)
+            return [outputs[index] for index in results]
+
+        return selected
+
+
+def _jvp(primals: Any, tangents: Any, *, call: Call, levels: Levels) -> Any:
+    outputs = bind(call, levels, *primals)
+    perturbed = tuple(not isinstance(tangent, ad.Zero) for tangent in tangents)
+    active = [index for index, flag in enumerate(perturbed) if flag]
+    real = tuple(i for i, result in enumerate(call.types) if jnp.issubdtype(result.dtype, jnp.inexact))
+    changes = bind(
+        Call(_Derivative(call, perturbed, real), tuple(call.types[index] for index in real), call.lanes),
+        tuple(mapped + tuple(mapped[index] for index in active) for mapped in levels),
+        *primals,
+        *(tangents[index] for index in active),
+    )
+    known = dict(zip(real, changes))
+    zeros = [ad.Zero(jax.typeof(output).to_tangent_aval()) for output in outputs]
+    return outputs, [known.get(index, zero) for index, zero in enumerate(zeros)]
+
+
+def _transpose(cotangents: Any, *args: Any, call: Call, levels: Levels) -> Any:
+    derivative: Any = call.program
+    count = len(derivative.perturbed)
+    used = [index for index, x in enumerate(cotangents) if not isinstance(x, ad.Zero)]
+    if not used:
+        return [None] * len(args)
+    shared = [  # For each linear argument, the batch axes along which it is shared.
+        tuple(depth for depth, mapped in enumerate(levels) if not mapped[index])
+        for index in range(count, len(args))
+    ]
+    linear = [x.aval if ad.is_undefined_primal(x) else x for x in args[count:]]
+    types = tuple(type_of(x, len(levels) - len(axes)) for x, axes in zip(linear, shared))
+    pulled = bind(
+        Call(functools.partial(derivative.pull_back, used), types, call.lanes),
+        tuple(mapped[:count] + (True,) * len(used) for mapped in levels),
+        *args[:count],
+        *(cotangents[index] for index in used),
+    )
+    return [None] * count + [
+        cotangent.sum(axes) if ad.is_undefined_primal(x) else None
+        for x, cotangent, axes in zip(args[count:], pulled, shared)
+    ]
+
+
+def _one_at_a_time(*args: Array, call: Call, levels: Levels) -> Sequence[Array]:
+    def loop(inner: Program, mapped: Sequence[bool], *args: Array) -> Sequence[Array]:
+        function, batch = restrict(inner, args, mapped)
+        return lax.map(lambda row: function(*row), batch, batch_size=call.lanes)
+
+    program = call.program
+    for mapped in reversed(levels):
+        program = functools.partial(loop, program, mapped)
+    with within_series():
+        return compile_whole(program, *args)
+
+
+def _side_by_side(*args: Array, call: Call, levels: Levels) -> Sequence[Array]:
+    program = call.program
+    for mapped in reversed(levels):
+        program = jax.vmap(program, tuple(0 if flag else None for flag in mapped))
+    with within_series():
+        return program(*args)
+
+
+_call_p = core.Primitive("jts_per_series")
+_call_p.multiple_results = True
+_call_p.def_impl(_evaluate)
+_call_p.def_abstract_eval(_result_types)
+batching.fancy_primitive_batchers[_call_p] = _batch
+ad.primitive_jvps[_call_p] = _jvp
+ad.primitive_transposes[_call_p] = _transpose
+mlir.register_lowering(_call_p, mlir.lower_fun(_side_by_side, multiple_results=True))
+mlir.register_lowering(_call_p, mlir.lower_fun(_one_at_a_time, multiple_results=True), "cpu")

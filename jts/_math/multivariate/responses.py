@@ -1,0 +1,78 @@
+"""Impulse responses, their bootstrap bands, and variance decompositions."""
+
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jts._kernels.derivatives import gate_gradient
+from jts._kernels.loops import map_in_batches
+from jts._kernels.masks import count_true, first_true
+from jts._kernels.per_series import per_series
+from jts._math.estimate import Estimate
+from jts._math.multivariate import filtering
+from jts._math.multivariate import form as forms
+from jts._math.multivariate.form import Form, Spec
+from jts._optimize.status import is_converged
+
+
+def _responses(form: Form, steps: int, orthogonal: bool, cumulative: bool) -> Array:
+    weights = forms.ma_weights(form, steps)
+    weights = weights @ jnp.linalg.cholesky(form.cov) if orthogonal else weights
+    return jnp.cumsum(weights, 0) if cumulative else weights
+
+
+@per_series
+def impulse_responses(
+    spec: Spec, steps: int, orthogonal: bool, cumulative: bool, estimate: Estimate
+) -> Array:
+    return _responses(filtering.reported_form(spec, estimate), steps, orthogonal, cumulative)
+
+
+@per_series
+def variance_decomposition(spec: Spec, steps: int, estimate: Estimate) -> Array:
+    form = filtering.reported_form(spec, estimate)
+    variances = jnp.cumsum(_responses(form, steps - 1, orthogonal=True, cumulative=False) ** 2, 0)
+    return variances / variances.sum(2, keepdims=True)
+
+
+@per_series
+def response_bands(
+    spec: Spec,
+    solve: Callable,
+    options: tuple[int, bool, bool],
+    draws: int,
+    level: float,
+    key: Array,
+    estimate: Estimate,
+    y: Array,
+    exog: Array,
+) -> tuple[Array, Array]:
+    """Percentile bands from refitting series rebuilt with resampled residuals, gaps and all."""
+    estimate, y, exog = gate_gradient(is_converged(estimate.status), (estimate, y, exog))
+    form, time = spec.form(estimate.params), jnp.arange(len(y))
+    residuals = filtering.through_sample(spec, form, y, exog).predictions.residuals
+    usable = jnp.isfinite(residuals).all(1)
+    count, first = count_true(usable), first_true(usable)
+    pool = jnp.where(usable[:, None], residuals, 0)[jnp.argsort(~usable)]
+    pool -= pool.sum(0) / count
+    offsets = (form.loadings @ jnp.nan_to_num(forms.design(spec.terms, exog, 1 - filtering.first_row(y)))).T
+
+    def step(recent: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
+        begun, push = inputs
+        row = push + begun * (form.ar * recent[:, None]).sum((0, 2))
+        return jnp.concatenate([row[None], recent])[:-1], row
+
+    def one_draw(key: Array) -> Array:
+        # Keyed by the time since the start, so that padding changes no draw.
+        keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.maximum(time - first, 0))
+        shocks = pool[jax.vmap(lambda key: jax.random.randint(key, (), 0, count))(keys)]
+        pushes = jnp.where((time < first)[:, None], jnp.nan_to_num(y), offsets + shocks)
+        rebuilt = lax.scan(step, jnp.zeros_like(form.ar[:, 0]), (time >= first, pushes))[1]
+        refitted = spec.form(solve(spec, jnp.where(jnp.isnan(y), jnp.nan, rebuilt), exog))
+        return _responses(refitted._replace(cov=refitted.cov * estimate.state.inflation), *options)
+
+    responses = map_in_batches(one_draw, jax.random.split(key, draws), y.size * (len(form.ar) + 1))
+    lower, upper = jnp.quantile(responses, jnp.array([1 - level, 1 + level], y.dtype) / 2, 0)
+    return lower, upper

@@ -1,0 +1,49 @@
+"""Figures, axes and the style that all plots share."""
+
+import functools
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from jts._extras import require
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+P = ParamSpec("P")
+R = TypeVar("R")
+_STYLE = {"text.parse_math": False, "date.converter": "concise"}
+
+
+def styled(function: Callable[P, R]) -> Callable[P, R]:
+    """Keeps users' labels as text, dollar signs and all, and dates short."""
+
+    @functools.wraps(function)
+    def wrapped(*args: P.args, **kwargs: P.kwargs) -> R:
+        with require("matplotlib", "plot").rc_context(_STYLE):
+            return function(*args, **kwargs)
+
+    return wrapped
+
+
+def grid_of(
+    axes: Any, rows: int, columns: int, size: tuple[float, float] = (3.2, 2.3), **sharing: Any
+) -> np.ndarray:
+    if axes is None:
+        figsize = size[0] * columns, size[1] * rows
+        _, axes = require("matplotlib.pyplot", "plot").subplots(
+            rows, columns, figsize=figsize, layout="constrained", **sharing
+        )
+    if np.size(axes) != rows * columns:
+        raise ValueError(f"This plot needs {rows} x {columns} axes; got {np.size(axes)}.")
+    return np.reshape(axes, (rows, columns))
+
+
+def one_axes(ax: "Axes | None", size: tuple[float, float] = (8, 3.5)) -> "Axes":
+    return grid_of(ax, 1, 1, size)[0, 0]
+
+
+def whole_ticks(ax: "Axes") -> "Axes":
+    ax.locator_params(axis="x", integer=True)
+    return ax
