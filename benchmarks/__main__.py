@@ -7,54 +7,53 @@ import os
 import re
 import subprocess
 import sys
+import warnings
 
 from tabulate import tabulate
 
 SUITES = {
-    "targets": "the cases with a speed target, each in a process of its own",
+    "targets": "the cases with a speed target",
     "breadth": "every function and result method through every interface, the worst ratio first",
-    "growth": "time and memory at ten times the length and ten times the series",
+    "growth": "time and memory at ten times the length and ten times the series, the steepest first",
+    "accelerator": "the cases with a target for a GPU",
     "optima": "how often each library stops short of the best likelihood on real data",
     "selection": "AutoARIMA's time and accuracy beside statsforecast's",
 }
+CATALOGUED = ("breadth", "growth")
 
 
-def in_own_process(suite, name):
+def in_own_process(name):
     """Keeps one case's compilation and memory from hiding another's."""
-    environment = {
-        key: value
-        for key, value in os.environ.items()
-        if not key.startswith(("OPENBLAS_CORETYPE", "OPENBLAS_L2"))
-    }
-    command = [sys.executable, "-m", "benchmarks", suite, "--case", name]
-    return json.loads(
-        subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1]
-    )
+    pinned = ("OPENBLAS_CORETYPE", "OPENBLAS_L2")
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(pinned)}
+    command = [sys.executable, "-m", "benchmarks", *sys.argv[1:], "--case", name]
+    output = subprocess.run(command, env=environment, check=True, stdout=subprocess.PIPE).stdout
+    return json.loads(output.splitlines()[-1])
 
 
 def main():
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    suites = "; ".join(f"{name}: {text}" for name, text in SUITES.items())
+    parser.add_argument("suite", nargs="?", default="targets", choices=SUITES, help=suites)
+    parser.add_argument("--only", default="", help="a regular expression for the cases, each a process")
     parser.add_argument(
-        "suite",
-        nargs="?",
-        default="targets",
-        choices=SUITES,
-        help="; ".join(f"{k}: {v}" for k, v in SUITES.items()),
+        "--match",
+        default="",
+        help='for breadth and growth, one for "ewma, panel, pandas, float64" and the like',
     )
-    parser.add_argument("--only", default="", help="a regular expression that the case's name must contain")
     parser.add_argument("--case", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     suite = importlib.import_module(f"benchmarks.{arguments.suite}")
+    catalogued = arguments.suite in CATALOGUED
     if arguments.case:
-        print(json.dumps(suite.rows(arguments.case)))
+        warnings.showwarning = lambda *_, **__: None  # statsmodels overrides a filter as it is imported.
+        print(json.dumps(suite.rows(arguments.case, *[arguments.match] * catalogued)))
         return
     rows = []
     for name in filter(re.compile(arguments.only).search, suite.CASES):
         print(name, file=sys.stderr)
-        rows += in_own_process(arguments.suite, name)
-    if arguments.suite == "breadth":
-        rows.sort(key=lambda row: row.get("ratio", float("inf")))
-    print(tabulate(rows, "keys", "github"))
+        rows += in_own_process(name)
+    print(tabulate(sorted(rows, key=suite.rank) if catalogued else rows, "keys", "github"))
 
 
 main()

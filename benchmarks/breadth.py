@@ -1,11 +1,9 @@
-"""Times each entry of the catalogue by size, interface and precision.
+"""Times each entry of the catalogue by size, interface and precision."""
 
-`BREADTH` picks the variants by a regular expression on names such as "panel, pandas, float64".
-"""
-
-import os
+import copy
+import functools
 import re
-import warnings
+import sys
 from functools import partial
 
 import jax
@@ -13,16 +11,25 @@ import jax.numpy as jnp
 import numpy as np
 import pandas as pd
 
-from benchmarks.catalogue import ENTRIES as CASES
+from benchmarks.catalogue import GROUPS as CASES
 from benchmarks.harness import best, duration, once
 
-VARIANTS = [
-    ("short", "NumPy", "float64"),
-    ("long", "NumPy", "float64"),
-    *(("panel", interface, "float64") for interface in ("NumPy", "pandas", "JAX", "jit(vmap)", "grad")),
-    *(("panel", interface, "float32") for interface in ("NumPy", "jit(vmap)")),
-]
-HOST_ONLY = ("ARIMA summary", "save and load")
+VARIANTS = {
+    "NumPy": ("panel", "NumPy", "float64"),
+    "pandas": ("panel", "pandas", "float64"),
+    "JAX": ("panel", "JAX", "float64"),
+    "jit": ("panel", "jit(vmap)", "float64"),
+    "grad": ("panel", "grad", "float64"),
+    "NumPy 32": ("panel", "NumPy", "float32"),
+    "jit 32": ("panel", "jit(vmap)", "float32"),
+    "short": ("short", "NumPy", "float64"),
+    "long": ("long", "NumPy", "float64"),
+}
+
+
+@functools.lru_cache(maxsize=8)
+def make(inputs, count, length):
+    return inputs.make(count, length)
 
 
 def as_pandas(y):
@@ -38,61 +45,59 @@ def total(result):
 
 
 def our_call(entry, y, size, interface):
-    """The call to time, after any untimed preparation."""
-    first, then = (entry.prepare[0], entry.ours) if entry.prepare else (entry.ours, None)
-    if interface in ("jit(vmap)", "grad"):
-        argument, function = jnp.asarray(y), jax.vmap(first)
-        if interface == "grad":
-            return partial(
-                jax.jit(jax.grad(lambda y: total(jax.vmap(then)(function(y)) if then else function(y)))),
-                argument,
-            )
-        return (
-            partial(jax.jit(jax.vmap(then)), function(argument))
-            if then
-            else partial(jax.jit(function), argument)
-        )
-    argument = (
-        y[0]
-        if size != "panel"
-        else {"NumPy": np.asarray, "pandas": as_pandas, "JAX": jnp.asarray}[interface](y)
-    )
-    call = partial(
-        first,
-        argument,
-        **({"time_axis": 1} if size == "panel" and interface != "pandas" and not entry.joint else {}),
-    )
-    return partial(then, call()) if then else call
+    """The call to time. `grad` is by the data or, for a method, by the arrays of its result."""
+    convert = {"NumPy": np.asarray, "pandas": as_pandas}.get(interface, jnp.asarray)
+    argument = convert(y) if size == "panel" else y[0]
+    needs_axis = size == "panel" and interface != "pandas" and entry.inputs.kind == "series"
+    axis = {"time_axis": 1} if needs_axis else {}
+    if entry.prepare:
+        argument, axis = entry.prepare(argument, **axis), {}
+    mapped = jax.vmap(entry.call, axis_name="series")
+    if interface == "jit(vmap)":
+        return partial(jax.jit(mapped), argument)
+    if interface == "grad":
+        return partial(jax.jit(jax.grad(lambda x: total(mapped(x)), allow_int=True)), argument)
+    # A copy of a fit remembers no results from the last call.
+    return lambda: entry.call(copy.copy(argument) if entry.prepare else argument, **axis)
 
 
-def their_time(entry, y):
-    if entry.batched:
-        return best(partial(entry.theirs, y), 0.3)[0]
-    some = [entry.prepare[1](each) if entry.prepare else each for each in y[:5]]
-    return best(lambda: [entry.theirs(each) for each in some], 0.3)[0] * len(y) / len(some)
+def their_time(way, y):
+    """Peers that take one series at a time are timed on three."""
+    some = [way.prepare(y)] if way.whole else [way.prepare(each) for each in y[:3]]
+    elapsed = best(lambda: [way.call(each) for each in some], 0.15)[0]
+    return elapsed if way.whole else elapsed * len(y) / len(some)
 
 
-def rows(name):
-    entry, table, peer_times = CASES[name], [], {}
-    warnings.simplefilter("ignore")
-    for size, interface, dtype in VARIANTS:
-        variant, traced = f"{size}, {interface}, {dtype}", interface in ("jit(vmap)", "grad")
-        unsupported = (traced and name in HOST_ONLY) or (
-            interface == "pandas" and name in ("cholesky", "nearest_correlation")
-        )
-        if unsupported or not re.search(os.environ.get("BREADTH", ""), variant):
+def row(name, entry, match):
+    """The fastest peer's warm time over that of jts or, without a peer or for `grad`, the time itself."""
+    inputs, peers, cells = entry.inputs, {}, {"function": name}
+    shapes = {"short": (1, 230), "long": (1, inputs.longest), "panel": (inputs.count, inputs.length)}
+    for column, (size, interface, dtype) in VARIANTS.items():
+        variant = f"{size}, {interface}, {dtype}"
+        applies = None not in shapes[size] and (inputs.kind, interface) != ("matrices", "pandas")
+        if not applies or re.search(entry.skip, variant) or not re.search(match, f"{name}, {variant}"):
             continue
-        y = entry.make(*{"short": (1, 230), "long": (1, entry.longest), "panel": entry.panel}[size])
+        y = make(inputs, *shapes[size])
         with jax.enable_x64(dtype == "float64"):
             call = our_call(entry, y.astype(dtype), size, interface)
-            cold, warm = once(call)[0], best(call, 0.3)[0]
-        theirs = peer_times[size] = peer_times.get(size) or their_time(entry, y)
-        comparison = (
-            {}
-            if interface == "grad"
-            else {"peer": entry.peer, "peer time": duration(theirs), "ratio": round(theirs / warm, 2)}
+            cold, warm = once(call)[0], best(call, 0.15)[0]
+        print(f"  {name}, {variant}: first {duration(cold)}, warm {duration(warm)}", file=sys.stderr)
+        if size not in peers:
+            peers[size] = min(((their_time(way, y), way.name) for way in entry.peers), default=(None, ""))
+        theirs, peer = peers[size]
+        if column == "NumPy":
+            cells |= {"peer": peer, "first": duration(cold), "warm": duration(warm)}
+        cells[column] = (
+            duration(warm) if theirs is None or column == "grad" else float(f"{theirs / warm:.2g}")
         )
-        table.append(
-            {"case": name, "variant": variant, "cold": duration(cold), "warm": duration(warm), **comparison}
-        )
-    return table
+    return cells
+
+
+def rows(group, match):
+    return [cells for name, entry in CASES[group].items() if len(cells := row(name, entry, match)) > 1]
+
+
+def rank(cells):
+    """The worst ratio on a panel comes first."""
+    panel = [cells.get(column) for column, (size, *_) in VARIANTS.items() if size == "panel"]
+    return min((ratio for ratio in panel if isinstance(ratio, float)), default=np.inf)

@@ -1,54 +1,15 @@
-"""Time and memory at ten times the length, and at ten times the number of series."""
+"""Time and memory of each entry of the catalogue at ten times the length, and ten times the series."""
 
+import re
 import threading
-import warnings
-from functools import partial
 
 import jax
 import numpy as np
 import psutil
 
-import jts
-from benchmarks import data
+from benchmarks.breadth import our_call
+from benchmarks.catalogue import GROUPS as CASES
 from benchmarks.harness import best, duration
-
-
-def panel(function, gaps=0.0):
-    return lambda n, t: partial(function, data.arma(n, t, gaps=gaps), time_axis=1)
-
-
-def system(function, ma=0.0):
-    return lambda n, t: partial(function, data.systems(n, t, ma=ma))
-
-
-@jax.jit
-@jax.grad
-def influence(y):
-    return ARMA.fit(y, time_axis=1).params.ar.sum()
-
-
-ARMA = jts.ARMA(2, 1)
-CASES = {  # Each with its usual number of series; the usual length is 1,000.
-    "sma": (panel(lambda y, **axis: jts.sma(y, 30, **axis)), 2000),
-    "wma": (panel(lambda y, **axis: jts.wma(y, 30, **axis)), 2000),
-    "ewm_var": (panel(lambda y, **axis: jts.ewm_var(y, alpha=0.1, **axis)), 2000),
-    "ewm_cov": (system(lambda y: jts.ewm_cov(y, alpha=0.1)), 200),
-    "lfilter": (panel(lambda y, **axis: jts.lfilter([1, 0.4], [1, -0.5, 0.3], y, **axis)), 2000),
-    "correlogram": (panel(lambda y, **axis: jts.stats.correlogram(y, 40, **axis)), 1000),
-    "adf": (panel(lambda y, **axis: jts.stats.adf(y, max_lags=20, **axis)), 200),
-    "kpss": (panel(jts.stats.kpss), 1000),
-    "ARMA fit, errors, residuals": (
-        panel(lambda y, **axis: (lambda fit: (fit.stderr, fit.residuals))(ARMA.fit(y, **axis))),
-        300,
-    ),
-    "ARMA fit with gaps": (panel(ARMA.fit, 0.05), 200),
-    "gradient through the fit": (lambda n, t: partial(influence, data.arma(n, t)), 100),
-    "pooled fit": (panel(jts.AR(2).fit_pooled), 200),
-    "AutoARIMA": (panel(jts.AutoARIMA().fit), 16),
-    "VAR": (system(jts.VAR(4).fit), 300),
-    "VARMA": (system(jts.VARMA(1, 1).fit, 0.4), 8),
-    "VECM": (system(jts.VECM().fit), 300),
-}
 
 
 def extra_megabytes(function):
@@ -67,22 +28,25 @@ def extra_megabytes(function):
     return round(np.ptp(seen) / 1e6)
 
 
-def rows(name):
-    make, count = CASES[name]
-    warnings.simplefilter("ignore")
-    times, memory = [], []
-    for shape in (count, 1000), (count, 10_000), (10 * count, 1000):
-        function = make(*shape)
-        jax.block_until_ready(function())
-        times.append(best(function, 0.5)[0])
-        memory.append(extra_megabytes(function))
-    return [
-        {
-            "case": name,
-            "series": count,
-            "time": duration(times[0]),
-            "x at 10 T": round(times[1] / times[0], 1),
-            "x at 10 N": round(times[2] / times[0], 1),
-            "extra MB": " / ".join(map(str, memory)),
-        }
-    ]
+def row(name, entry):
+    inputs, times, memory = entry.inputs, {}, []
+    for factors in (1, 1), (1, 10), (10, 1):
+        if factors[1] == 1 or inputs.longest:
+            y = inputs.make(inputs.count * factors[0], inputs.length * factors[1])
+            call = our_call(entry, y, "panel", "NumPy")
+            jax.block_until_ready(call())
+            times[factors] = best(call, 0.15)[0]
+            memory.append(extra_megabytes(call))
+    longer, wider = (round(times[x] / times[1, 1], 1) if x in times else None for x in [(1, 10), (10, 1)])
+    extra = " / ".join(map(str, memory))
+    return {"function": name, "time": duration(times[1, 1]), "10 T": longer, "10 N": wider, "extra MB": extra}
+
+
+def rows(group, match):
+    entries = CASES[group].items()
+    return [row(name, x) for name, x in entries if re.search(match, name) and not re.search(x.skip, "panel")]
+
+
+def rank(cells):
+    """The steepest growth comes first."""
+    return -max(cells["10 T"] or 0, cells["10 N"])

@@ -4,7 +4,6 @@ import dataclasses
 import resource
 import sys
 import time
-import warnings
 from collections.abc import Callable
 
 import jax
@@ -27,18 +26,23 @@ class Case:
     peers: Callable[[], list[Peer]] = list  # Called late, so that their imports add no memory.
     target: float | None = None
     cold: bool = False  # Whether the ratio includes compilation.
+    calls: int = 1  # Times are shown for one of so many calls.
 
 
 def once(function):
     start = time.perf_counter()
-    result = jax.block_until_ready(function())
-    return time.perf_counter() - start, result
+    result = function()
+    returned = time.perf_counter()
+    pending = [leaf for leaf in jax.tree.leaves(result) if isinstance(leaf, jax.Array)]
+    jax.block_until_ready(pending)
+    # Searching a host result for JAX arrays would cost as much as a short call.
+    return (time.perf_counter() if pending else returned) - start, result
 
 
 def best(function, budget=1.5):
-    """The shortest of up to 20 calls that fit in the budget, and a result."""
+    """The shortest of up to 200 calls that fit in the budget, and a result."""
     shortest, result = once(function)
-    for _ in range(min(int(budget / shortest), 20)):
+    for _ in range(min(int(budget / shortest), 200)):
         result = None
         elapsed, result = once(function)
         shortest = min(shortest, elapsed)
@@ -55,19 +59,17 @@ def duration(seconds):
 
 def measure(name, case):
     """A row for each peer, the fastest first."""
-    warnings.simplefilter("ignore")
     first, ours = once(case.run)
     memory = peak_megabytes()
     warm = first if case.cold else best(case.run)[0]
     row = {
         "case": name,
-        "jts": duration(warm),
+        "jts": duration(warm / case.calls),
         "compile": "included" if case.cold else f"{max(first - warm, 0):.1f} s",
         "peak MB": round(memory),
     }
     timed = []
     for peer in case.peers():
-        warnings.simplefilter("ignore")
         elapsed, theirs = once(peer.run)
         if elapsed < 10:
             with threadpool_limits(1):  # Small problems often run faster on one BLAS thread.
@@ -80,7 +82,7 @@ def measure(name, case):
         {
             **row,
             "peer": peer,
-            "peer time": duration(elapsed),
+            "peer time": duration(elapsed / case.calls),
             "ratio": round(elapsed / warm, 2),
             "target": case.target if leads else None,
             "note": note,

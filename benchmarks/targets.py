@@ -57,13 +57,15 @@ def whole_process():
 
 
 def one_series(length):
-    y = data.arma(1, length)
-    return Case(lambda: ARMA.fit(y[0]), lambda: arima_peers.peers(ARMA, y, rustima=1), 1)
+    """Short series differ in the work that they need, so there are several, each in a call of its own."""
+    panel = data.arma(20 if length <= 1000 else 1, length)
+    peer = Peer("rustima", lambda: [arima_peers.by_rustima(ARMA, [y]) for y in panel])
+    return Case(lambda: [ARMA.fit(y) for y in panel], lambda: [peer], 1, calls=len(panel))
 
 
 def likelihood_gradient():
     jax.config.update("jax_enable_x64", True)
-    panel, x = (jnp.asarray(data.arma(1000, 1000)), jnp.tile(jnp.array([0.5, -0.3, 0.4, 10, 1]), (1000, 1)))
+    panel, x = jnp.asarray(data.arma(1000, 1000)), jnp.tile(jnp.array([0.5, -0.3, 0.4, 10, 1]), (1000, 1))
 
     def ours(x, y):
         return ARMA.log_likelihood(ARMA.params(ar=x[:2], ma=x[2:3], mean=x[3], sigma2=x[4]), y)
