@@ -21,6 +21,16 @@ def test_known_factors():
     assert_allclose(random.cholesky(np.diag([0, 1e-30, 1e30])), np.diag([0, 1e-15, 1e15]))
 
 
+@pytest.mark.parametrize("size", [1, 5, 10, 11])
+def test_factors_of_every_size_match_numpy(size):
+    rows = np.random.default_rng(size).normal(size=(70, size, 2 * size))
+    covs = rows @ rows.mT
+    assert_allclose(random.cholesky(covs), np.linalg.cholesky(covs), atol=1e-12)
+    covs[33, -1, -1] *= -1
+    with pytest.raises(ValueError, match=r"cov\[33\].*semidefinite"):
+        random.cholesky(covs)
+
+
 @pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-10), (np.float32, 1e-4)])
 def test_more_assets_than_observations(dtype, tolerance):
     rng = np.random.default_rng(0)
@@ -40,6 +50,7 @@ def test_more_assets_than_observations(dtype, tolerance):
         ([[1, 0.8], [0, 1]], "symmetric"),
         ([[0, 1], [1, 0]], "semidefinite"),
         ([[1, np.nan], [np.nan, 1]], "NaN"),
+        ([[1, 0], [0, np.inf]], "infinite"),
     ],
 )
 def test_invalid_matrices_raise_or_give_nan(cov, cause):

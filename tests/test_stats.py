@@ -106,6 +106,17 @@ def test_kpss_equals_statsmodels_and_flags_bounds(trend):
     assert (result.pvalue_is_bound == np.isin(expected[:, 1], [0.01, 0.1])).all()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_kpss_tells_an_exact_trend_from_a_faint_noise_around_one(dtype):
+    rng = np.random.default_rng(0)
+    lines = rng.normal(size=(20, 1)) * 100 + rng.normal(size=(20, 1)) * np.arange(3000) / 100
+    noisy = lines + 0.01 * rng.normal(size=lines.shape)
+    with pytest.warns(jts.FitWarning):
+        result = stats.kpss(np.vstack([lines, noisy]).astype(dtype), "ct", lags=2999, time_axis=1)
+    assert (result.status == np.repeat([Status.DEGENERATE, Status.OK], 20)).all()
+    assert_allclose(result.statistic[20:], 0.5, rtol=1e-3)  # Exactly 1/2 when the lags span the sample.
+
+
 def test_engle_granger_equals_statsmodels():
     walks = np.random.default_rng(0).normal(size=(150, 4)).cumsum(0)
     walks[:, 1] = walks[:, 0] + oracles.arma_panel(1, 150)[0]

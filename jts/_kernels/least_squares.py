@@ -2,11 +2,12 @@
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
-from jts._kernels.derivatives import with_reference
+from jts._kernels.conventions import conventions
 from jts._kernels.linalg import epsilon
 
 _BLOCK = 1 << 15
@@ -32,7 +33,7 @@ def factorize(rows: Array, unused: Array | None = None, noise: Array | float = 0
         rows = jnp.concatenate([jnp.where(unused[:, None], 0, rows), jnp.diag(unused.astype(rows.dtype))], 1)
     elif length < size:
         rows = jnp.pad(rows, [(0, 0), (0, size - length)])
-    r = with_reference(_triangle_by_blocks, _triangle)(rows)
+    r = _triangle_by_blocks(rows)
     known = lax.stop_gradient(r)
     floor = noise + 32 * epsilon(r) * jnp.sqrt((known**2).sum(0))
     return Factor(r, jnp.diagonal(known) > floor)
@@ -43,6 +44,7 @@ def _triangle(rows: Array) -> Array:
     return r * jnp.where(jnp.diagonal(r) < 0, -1, 1)[:, None]
 
 
+@jax.custom_jvp
 def _triangle_by_blocks(rows: Array) -> Array:
     """The same from the triangles of stretches that fit the cache."""
     size, length = rows.shape
@@ -52,6 +54,18 @@ def _triangle_by_blocks(rows: Array) -> Array:
     starts = jnp.arange(length // width) * width
     triangles = lax.map(lambda start: _triangle(lax.dynamic_slice_in_dim(rows, start, width, 1)), starts)
     return _triangle_by_blocks(jnp.hstack([triangles.reshape(-1, size).T, rows[:, len(starts) * width :]]))
+
+
+@_triangle_by_blocks.defjvp
+@conventions()
+def _triangle_jvp(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """From r'r = rows rows', which spares the orthogonal factor that the derivative of `qr` builds."""
+    (rows,), (change,) = primals, tangents
+    r = _triangle_by_blocks(rows)
+    units = lax.stop_gradient(jnp.abs(r).max(0, initial=0))  # Without them, products could overflow.
+    projected = solve_triangular(r / units, (rows / units[:, None]) @ change.T, trans=1)
+    half = solve_triangular(r, projected.T, trans=1)
+    return r, (jnp.triu(half + half.T) * (1 - jnp.eye(len(r), dtype=r.dtype) / 2)) @ r
 
 
 def coefficients(r: Array, regressors: int) -> Array:

@@ -1,5 +1,6 @@
 """Small linear algebra as plain loops, which compile whole and survive singular input."""
 
+import itertools
 from typing import NamedTuple
 
 import jax
@@ -7,6 +8,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 _LANES = 16
+_LARGEST_UNROLLED = 10
 _LONGEST_SUM = 32  # XLA cuts a longer one into slow windows.
 _MOST_PAIRS_IN_A_LOOP = 127  # More would not compile whole, so they go to the library's matrix product.
 
@@ -31,6 +33,11 @@ def element(x: Array, index: Array | int, axis: int = 0) -> Array:
     return lax.dynamic_index_in_dim(x, index, axis, False, allow_negative_indices=False)
 
 
+def stretch(x: Array, start: Array | int, count: int) -> Array:
+    """`x[..., start : start + count]` for a start that is known not to be negative."""
+    return lax.dynamic_slice_in_dim(x, start, count, x.ndim - 1, allow_negative_indices=False)
+
+
 def with_element(x: Array, index: Array | int, value: Array) -> Array:
     """`x.at[index].set(value)` for an index that is known not to be negative."""
     return lax.dynamic_update_index_in_dim(x, value, index, 0, allow_negative_indices=False)
@@ -49,17 +56,14 @@ def combine(weights: Array, rows: Array) -> Array:
     return sum((weights[..., i, None] * row for i, row in enumerate(rows)), total)
 
 
-def inner_products(left: Array, right: Array) -> Array:
-    """`left @ right.T` for a few long rows: (a, T), (b, T) -> (a, b)."""
+def inner_products(left: Array, right: Array, offset: Array | int = 0) -> Array:
+    """`left[:, offset : offset + T] @ right.T` for a few long rows: (a, T or more), (b, T) -> (a, b)."""
+    length, block = right.shape[1], 4 * _LANES
     if len(left) * len(right) > _MOST_PAIRS_IN_A_LOOP:
-        return left @ right.T
-    length, block = left.shape[1], 4 * _LANES
+        return stretch(left, offset, length) @ right.T
 
     def products(start: Array | int, count: int) -> Array:
-        a, b = (
-            lax.dynamic_slice_in_dim(x, start, count, 1, allow_negative_indices=False) for x in (left, right)
-        )
-        return a[:, None] * b[None]
+        return stretch(left, start + offset, count)[:, None] * stretch(right, start, count)[None]
 
     # Four terms a lane make the loop too long to unroll, which would keep it from vectorising.
     def add_block(index: Array, total: Array) -> Array:
@@ -103,6 +107,21 @@ def solve_definite(matrix: Array, right: Array) -> tuple[Array, Array]:
 
     system, usable = lax.scan(eliminate, jnp.concatenate([matrix, right], 1), index)
     return system[:, size:], usable
+
+
+def definite_cholesky(matrix: Array) -> Array:
+    """The lower factor of the symmetric part, with NaN or zero on its diagonal unless that is definite.
+
+    A small matrix is taken as separate numbers, so that many of them lie side by side in vectors.
+    """
+    size = len(matrix)
+    if size > _LARGEST_UNROLLED:
+        return jnp.linalg.cholesky(matrix)
+    factor = [[jnp.zeros((), matrix.dtype)] * size for _ in range(size)]
+    for j, i in itertools.combinations_with_replacement(range(size), 2):
+        rest = (matrix[i, j] + matrix[j, i]) / 2 - sum(factor[i][m] * factor[j][m] for m in range(j))
+        factor[i][j] = jnp.sqrt(rest) if i == j else rest / factor[j][j]
+    return jnp.stack([entry for row in factor for entry in row]).reshape(size, size)
 
 
 def semidefinite_cholesky(matrix: Array, floor: Array) -> Array:

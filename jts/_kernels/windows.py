@@ -1,9 +1,13 @@
 """Sums over sliding windows and over lags. Each output touches only the points in its window."""
 
+from functools import partial
+
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._kernels.linalg import inner_products
+from jts._kernels.conventions import conventions
+from jts._kernels.linalg import inner_products, stretch
 from jts._kernels.shifts import pad
 
 _TAPS_AT_ONCE = 8
@@ -33,13 +37,12 @@ def weighted_sums(x: Array, weights: Array) -> Array:
     length, padded = len(x), pad(x, len(weights) - 1, 0)
 
     def add(total: Array, offset: Array | int, count: int) -> Array:
-        stretch = lax.dynamic_slice_in_dim(padded, offset, length + count - 1, allow_negative_indices=False)
-        some = lax.dynamic_slice_in_dim(weights, offset, count, allow_negative_indices=False)
-        return sum((some[i] * stretch[i : i + length] for i in range(count)), total)
+        points, some = stretch(padded, offset, length + count - 1), stretch(weights, offset, count)
+        return sum((some[i] * points[i : i + length] for i in range(count)), total)
 
     total = add(jnp.zeros_like(x), 0, rest)
-    if not groups:
-        return total
+    if not groups:  # XLA stores what is padded. Reverse mode would else redo the cotangent for each tap.
+        return lax.optimization_barrier(pad(total, 1, 0))[1:]
     offsets = rest + _TAPS_AT_ONCE * jnp.arange(groups)
     return lax.scan(lambda total, offset: (add(total, offset, _TAPS_AT_ONCE), None), total, offsets)[0]
 
@@ -48,12 +51,29 @@ def lagged_products(rows: Array, lags: int) -> Array:
     """[h, i, j] is the sum over t of rows[i, t + h] rows[j, t]: (k, T) -> (lags + 1, k, k)."""
     if lags > _MOST_DIRECT_LAGS and len(rows) == 1:
         return _lagged_products_by_fft(rows, lags)
-    padded = pad(rows, 0, lags)
+    return _lagged_products_by_sums(rows, lags)
 
+
+@partial(jax.custom_jvp, nondiff_argnums=(1,))
+def _lagged_products_by_sums(rows: Array, lags: int) -> Array:
+    return lax.map(partial(inner_products, pad(rows, 0, lags), rows), jnp.arange(lags + 1))
+
+
+@_lagged_products_by_sums.defjvp
+@conventions()
+def _lagged_products_jvp(lags: int, primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    """Shifts only the data, never its tangent, so that reverse mode takes one plain pass a lag."""
+    (rows,), (change,) = primals, tangents
+    padded = pad(rows, lags, lags)
+
+    @partial(jax.checkpoint, prevent_cse=False)
     def at_lag(lag: Array) -> Array:
-        return inner_products(lax.dynamic_slice_in_dim(padded, lag, rows.shape[1], 1), rows)
+        earlier, later = (stretch(padded, lags + shift, rows.shape[1]) for shift in (-lag, lag))
+        if len(rows) == 1:
+            return (change * (earlier + later)).sum(keepdims=True)
+        return change @ earlier.T + later @ change.T
 
-    return lax.map(at_lag, jnp.arange(lags + 1))
+    return _lagged_products_by_sums(rows, lags), lax.map(at_lag, jnp.arange(lags + 1))
 
 
 def _lagged_products_by_fft(rows: Array, lags: int) -> Array:

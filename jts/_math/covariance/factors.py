@@ -9,7 +9,7 @@ from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
 from jts._kernels.conventions import conventions
-from jts._kernels.linalg import diagonal, epsilon, orthogonalize, safe_sqrt
+from jts._kernels.linalg import definite_cholesky, diagonal, epsilon, orthogonalize, safe_sqrt
 from jts._kernels.loops import in_any_series
 from jts._kernels.per_series import in_lockstep, per_series
 
@@ -22,9 +22,8 @@ def cholesky(cov: Array) -> tuple[Array, Array]:
 
     A variable that the earlier ones determine gets a zero column.
     """
-    plain, clear = _usual_factor(cov)
-    faultless = plain, jnp.int32(0)
-    return lax.cond(in_any_series(~clear), lambda: _unless_clear(clear, plain, cov), lambda: faultless)
+    usual, settled = _usual_factor(cov)
+    return lax.cond(in_any_series(~settled), lambda: _unless_settled(settled, usual, cov), lambda: usual)
 
 
 def _scale(cov: Array) -> Array:
@@ -32,18 +31,17 @@ def _scale(cov: Array) -> Array:
 
 
 @in_lockstep
-def _usual_factor(cov: Array) -> tuple[Array, Array]:
-    """The factor by elimination, and whether the matrix is clearly symmetric and definite."""
-    plain, scale = jnp.linalg.cholesky(cov), _scale(cov)
+def _usual_factor(cov: Array) -> tuple[tuple[Array, Array], Array]:
+    """The result by elimination, and whether it stands: for a clearly valid matrix, or one not finite."""
+    plain, scale, finite = definite_cholesky(cov), _scale(cov), jnp.isfinite(cov).all()
     symmetric = (jnp.abs(cov - cov.T) * (1 / scale)).sum(1) <= epsilon(cov) ** 0.5 * scale
-    return plain, (symmetric & (diagonal(plain) > epsilon(cov) ** 0.25 * scale)).all()
+    clear = (symmetric & (diagonal(plain) > epsilon(cov) ** 0.25 * scale)).all()
+    return (jnp.where(finite, plain, jnp.nan), jnp.int32(~finite)), clear | ~finite
 
 
 @per_series
-def _unless_clear(clear: Array, plain: Array, cov: Array) -> tuple[Array, Array]:
-    finite = jnp.isfinite(cov).all()
-    known = jnp.where(finite, plain, jnp.nan), jnp.int32(~finite)
-    return lax.cond(clear | ~finite, lambda: known, lambda: _by_eigenvectors(cov))
+def _unless_settled(settled: Array, usual: tuple[Array, Array], cov: Array) -> tuple[Array, Array]:
+    return lax.cond(settled, lambda: usual, lambda: _by_eigenvectors(cov))
 
 
 def _by_eigenvectors(cov: Array) -> tuple[Array, Array]:

@@ -4,6 +4,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jts._kernels import recurrences, shifts, windows
+from jts._kernels.linalg import stretch
 from jts._kernels.masks import count_true
 from jts._kernels.per_series import per_series
 from jts._math.estimate import unless_failed
@@ -28,9 +29,9 @@ def kpss_statistic(trend: str, lags: Array | int | None, y: Array) -> tuple[Arra
     order = jnp.minimum(_hobijn_lags(lax.stop_gradient(residuals), n) if lags is None else lags, count - 1)
     sums = recurrences.running_sums(residuals)
     # Bartlett's weighted autocovariances equal the mean square of moving sums, at any bandwidth.
-    extended = shifts.pad(sums, len(y), len(y))
-    moving = extended[len(y) :] - lax.dynamic_slice(extended, [len(y) - order - 1], [2 * len(y)])
-    long_run = (moving**2).sum() / (n * (order + 1))
+    moving = sums - stretch(shifts.pad(sums, len(y), 0), len(y) - order - 1, len(y))
+    past_the_end = jnp.where(jnp.arange(len(y)) >= len(y) - order - 1, sums, 0)
+    long_run = (moving**2 + past_the_end**2).sum() / (n * (order + 1))
     statistic = jnp.where(observed, sums**2, 0).sum() / (n**2 * long_run)
     return statistic, order.astype(jnp.int32), count, status
 
