@@ -146,6 +146,14 @@ def test_lfilter_equals_scipy(b, a):
     assert_allclose(jts.lfilter(b, a, np.r_[np.nan, y]), np.r_[np.nan, signal.lfilter(b, a, y)])
 
 
+def test_recurrences_of_a_long_series():
+    y, a = np.random.default_rng(0).normal(size=70_003), [1, -0.5, 0.3]
+    with jax.enable_x64(True):
+        filtered, summed = jax.jit(lambda y: (jts.lfilter([1], a, y), jts.integrate(y, 0.0)))(y)
+    assert_allclose(filtered, signal.lfilter([1], a, y), atol=1e-12)
+    assert_allclose(summed, np.r_[0, y.cumsum()], atol=1e-9)
+
+
 @pytest.mark.parametrize(("d", "lag"), [(1, 1), (3, 1), (2, 4)])
 def test_integrate_inverts_diff(d, lag):
     panel = oracles.arma_panel(2, 30)

@@ -10,29 +10,20 @@ from functools import partial
 from typing import Any
 
 import jax
-from jax import Array
+import jax.numpy as jnp
+from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
 from jax.interpreters import mlir, partial_eval
 
 from jts._kernels import lapack_batches
+from jts._kernels.inline import is_inline, is_inline_equation
+from jts._kernels.linalg import element, with_element
 
 Program = Callable[..., Sequence[Array]]
 
-# XLA hands matrix products, factorisations and large reductions to libraries, which a single
-# function cannot call. Only the operations named here are known to be safe.
-_INLINE_NAMES = """
-abs add add_any and argmax argmin asin asinh atanh broadcast_in_dim ceil checkpoint clamp closed_call
-concatenate cond convert_element_type copy cos cosh custom_jvp_call div dynamic_slice dynamic_update_slice
-empty empty2 eq exp expm1 floor gather ge gt igammac integer_pow iota is_finite jit le log log1p lt lt_to
-max min mul ne neg not one_minus_square optimization_barrier or pad platform_index pow reduce_precision rem
-remat2 reshape rev round rsqrt scan select_n sign sin sinh slice split sqrt square squeeze stack
-stop_gradient sub tanh tile transpose unstack while xor
-"""
-_INLINE = frozenset(_INLINE_NAMES.split())
 _LOOPS = ("scan", "while")
-_REDUCTIONS = frozenset(["reduce_and", "reduce_max", "reduce_min", "reduce_or", "reduce_sum"])
-_LIBRARY_REDUCTION_SIZE = 4096
+_HEAVY_BYTES = 1 << 18
 
 
 def compile_whole(program: Program, *args: Array) -> Sequence[Array]:
@@ -40,9 +31,14 @@ def compile_whole(program: Program, *args: Array) -> Sequence[Array]:
     traced = jax.make_jaxpr(program)(*args)
     # XLA cannot see that a result of a marked loop goes unused, so dead code is removed here.
     live, _ = partial_eval.dce_jaxpr(traced.jaxpr, [True] * len(traced.out_avals), instantiate=True)
-    if _is_inline(live) and any(equation.primitive.name in _LOOPS for equation in live.eqns):
-        return _as_one_function(partial(jax.core.eval_jaxpr, live, traced.consts), *args)
-    return jax.core.eval_jaxpr(_rewritten(live), traced.consts, *args)
+    if is_inline(live) and any(equation.primitive.name in _LOOPS for equation in live.eqns):
+        sealed = _rewritten(_seal_heavy_loops, live)
+        return _as_one_function(partial(jax.core.eval_jaxpr, sealed, traced.consts), *args)
+    return jax.core.eval_jaxpr(_rewritten(_mark_outermost_loops, live), traced.consts, *args)
+
+
+def _marked(function: Callable, *args: Any) -> Any:
+    return set_xla_metadata(jax.jit(function)(*args), xla_cpu_small_call="true", inlineable="false")
 
 
 def _as_one_function(program: Program, *args: Array) -> Sequence[Array]:
@@ -50,47 +46,81 @@ def _as_one_function(program: Program, *args: Array) -> Sequence[Array]:
     # barrier keeps constant ones from being folded in, and each is also returned.
     def function(arrays: Sequence[Array]) -> tuple[Sequence[Array], Sequence[Array]]:
         given = iter(arrays)
-        return program(*(next(given) if x.size else jax.numpy.zeros(x.shape, x.dtype) for x in args)), arrays
+        return program(*(next(given) if x.size else jnp.zeros(x.shape, x.dtype) for x in args)), arrays
 
-    outputs, _ = jax.jit(function)(jax.lax.optimization_barrier([x for x in args if x.size]))
-    return set_xla_metadata(outputs, xla_cpu_small_call="true", inlineable="false")
-
-
-def _is_inline(jaxpr: Any) -> bool:
-    return all(map(_is_inline_equation, jaxpr.eqns))
+    return _marked(function, lax.optimization_barrier([x for x in args if x.size]))[0]
 
 
-def _is_inline_equation(equation: Any) -> bool:
-    name = equation.primitive.name
-    if name in _REDUCTIONS:
-        operand = equation.invars[0].aval
-        return operand.size < _LIBRARY_REDUCTION_SIZE or operand.dtype.kind != "f"
-    if name == "scatter":  # With a single index, XLA turns it into a dynamic update.
-        return equation.invars[1].aval.ndim == 1
-    if platforms := equation.params.get("branches_platforms"):
-        on_cpu = next(i for i, names in enumerate(platforms) if names is None or "cpu" in names)
-        return _is_inline(equation.params["branches"][on_cpu].jaxpr)
-    return name in _INLINE and all(map(_is_inline, core.jaxprs_in_params(equation.params)))
+def _mark_outermost_loops(equation: Any) -> Any:
+    if equation.primitive.name in _LOOPS and is_inline_equation(equation):
+        return _replaced(equation, partial(_as_one_function, _program_of(_seal_heavy_loops(equation))))
+    if lapack_batches.is_too_large(equation):
+        return _replaced(equation, partial(lapack_batches.in_pieces, equation))
+    return _rewritten_within(_mark_outermost_loops, equation)
 
 
-def _rewritten(node: Any) -> Any:
-    """A jaxpr, or a parameter that holds some, with its outermost safe loops marked."""
+def _seal_heavy_loops(equation: Any) -> Any:
+    """Makes each step of a loop over large arrays a function of its own.
+
+    From jax 0.12.2, XLA ignores the attribute if operations in a loop could run side by side on large
+    arrays, even if each touches one entry. It does not look inside a marked step.
+    """
+    if jax.__version_info__ < (0, 12, 2):  # Not needed there, and 0.10 can fail to link nested marks.
+        return equation
+    equation = _rewritten_within(_seal_heavy_loops, equation)
+    if equation.primitive.name not in _LOOPS:
+        return equation
+    if sum(x.aval.size * x.aval.dtype.itemsize for x in (*equation.invars, *equation.outvars)) < _HEAVY_BYTES:
+        return equation
+    sealed = _sealed_scan if equation.primitive.name == "scan" else _sealed_while
+    # Without the barrier, XLA would move a constant array into the loop and fill it at every step.
+    return _replaced(equation, lambda *args: sealed(equation, *lax.optimization_barrier(args)))
+
+
+def _sealed_while(equation: Any, *args: Array) -> Sequence[Array]:
+    body = equation.params["body_jaxpr"]
+    step = jax.make_jaxpr(partial(_marked, core.jaxpr_as_fun(body)))(*body.in_avals)
+    return equation.primitive.bind(*args, **equation.params | {"body_jaxpr": step})
+
+
+def _sealed_scan(equation: Any, *args: Array) -> Sequence[Array]:
+    """The scan as a loop whose marked step also reads its inputs and writes its outputs."""
+    body, length, reverse = (equation.params[name] for name in ("jaxpr", "length", "reverse"))
+    n_carried = sum(x.aval.ndim == y.ndim for x, y in zip(equation.outvars, body.out_avals))
+    n_unsliced = sum(x.ndim == y.ndim for x, y in zip(args, body.in_avals))
+    n_constant = n_unsliced - n_carried
+
+    def step(index: Array, state: list[Array]) -> list[Array]:
+        t = length - 1 - index if reverse else index
+        inputs = *args[:n_constant], *state[:n_carried], *(element(x, t) for x in args[n_unsliced:])
+        results = core.jaxpr_as_fun(body)(*inputs)
+        outputs = zip(state[n_carried:], results[n_carried:])
+        return [*results[:n_carried], *(with_element(ys, t, y) for ys, y in outputs)]
+
+    blank = [jnp.empty(y.aval.shape, y.aval.dtype) for y in equation.outvars[n_carried:]]
+    return lax.fori_loop(0, length, partial(_marked, step), [*args[n_constant:n_unsliced], *blank])
+
+
+def _rewritten(rewrite: Callable[[Any], Any], node: Any) -> Any:
+    """A jaxpr, or a parameter that holds some, with `rewrite` applied to its equations."""
     if isinstance(node, tuple) and any(core.jaxprs_in_params({"": node})):
-        return getattr(node, "_make", tuple)(map(_rewritten, node))
+        return getattr(node, "_make", tuple)(_rewritten(rewrite, part) for part in node)
     if isinstance(node, core.Jaxpr):
-        return node.replace(eqns=[_rewritten_equation(equation) for equation in node.eqns])
+        return node.replace(eqns=[rewrite(equation) for equation in node.eqns])
     if isinstance(node, core.ClosedJaxpr):
-        return node.replace(jaxpr=_rewritten(node.jaxpr))
+        return node.replace(jaxpr=_rewritten(rewrite, node.jaxpr))
     return node
 
 
-def _rewritten_equation(equation: Any) -> Any:
-    if equation.primitive.name in _LOOPS and _is_inline_equation(equation):
-        program = partial(_as_one_function, partial(equation.primitive.bind, **equation.params))
-    elif lapack_batches.is_too_large(equation):
-        program = partial(lapack_batches.in_pieces, equation)
-    else:
-        return equation.replace(params={k: _rewritten(v) for k, v in equation.params.items()})
+def _rewritten_within(rewrite: Callable[[Any], Any], equation: Any) -> Any:
+    return equation.replace(params={name: _rewritten(rewrite, x) for name, x in equation.params.items()})
+
+
+def _program_of(equation: Any) -> Program:
+    return partial(equation.primitive.bind, **equation.params)
+
+
+def _replaced(equation: Any, program: Program) -> Any:
     types = tuple(variable.aval for variable in equation.outvars)
     return equation.replace(primitive=_stand_in_p, params={"program": program, "types": types})
 

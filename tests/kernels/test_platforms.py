@@ -20,7 +20,6 @@ from jts._kernels import (
     per_series,
     recurrences,
     series_call,
-    whole_loop,
 )
 from tests import oracles
 
@@ -49,26 +48,6 @@ def test_the_accelerators_algorithms_give_the_same_results(monkeypatch):
     jts._boundary.execute._mapped.cache_clear()
     assert "xla_cpu_small_call" not in lowered.as_text()
     chex.assert_trees_all_close(lowered.compile()(PANEL), expected, rtol=1e-7)
-
-
-def test_a_fit_compiles_as_whole_loops_on_cpu_only():
-    traced = jax.jit(jax.vmap(jts.ARIMA((0, 1, 1), (0, 1, 1, 4)).fit)).trace(PANEL)
-    on_cpu, on_gpu = (traced.lower(lowering_platforms=(name,)).as_text() for name in ("cpu", "cuda"))
-    assert on_cpu.count('xla_cpu_small_call = "true"') == 2
-    assert "xla_cpu_small_call" not in on_gpu
-
-
-def test_whole_loops_survive_unused_constant_and_empty_arguments():
-    def program(x, unused, constant, empty):
-        total = lax.scan(lambda total, value: (total + value + 0 * constant, None), empty.sum(), x)[0]
-        return [total, jnp.linalg.norm(jnp.outer(x, x) @ x)]
-
-    x = jnp.arange(100.0)
-    for some in program, lambda *args: program(*args)[:1]:
-        result = jax.jit(
-            lambda x, some=some: whole_loop.compile_whole(some, x, x, jnp.ones(()), jnp.zeros(0))
-        )(x)
-        assert result[0] == 4950
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,70 @@
+"""That loops compile as single functions on a CPU, and that no result depends on it."""
+
+import chex
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+import jts
+from jts._kernels import whole_loop
+from tests import oracles
+
+pytestmark = pytest.mark.usefixtures("x64")
+LONG = 40_000
+
+
+def test_a_fit_compiles_as_whole_loops_on_cpu_only():
+    traced = jax.jit(jax.vmap(jts.ARIMA((0, 1, 1), (0, 1, 1, 4)).fit)).trace(np.zeros((3, 40)))
+    on_cpu, on_gpu = (traced.lower(lowering_platforms=(name,)).as_text() for name in ("cpu", "cuda"))
+    assert on_cpu.count('xla_cpu_small_call = "true"') == 2
+    assert "xla_cpu_small_call" not in on_gpu
+
+
+def test_whole_loops_survive_unused_constant_and_empty_arguments():
+    def program(x, unused, constant, empty):
+        total = lax.scan(lambda total, value: (total + value + 0 * constant, None), empty.sum(), x)[0]
+        return [total, jnp.linalg.norm(jnp.outer(x, x) @ x)]
+
+    x = jnp.arange(100.0)
+    for some in program, lambda *args: program(*args)[:1]:
+        result = jax.jit(
+            lambda x, some=some: whole_loop.compile_whole(some, x, x, jnp.ones(()), jnp.zeros(0))
+        )(x)
+        assert result[0] == 4950
+
+
+def test_loops_over_large_arrays_keep_their_results():
+    def program(x, unused, empty):
+        def add(carry, inputs):
+            return (carry[0] / 2 + inputs[0] * x[0], 1.0, carry[2] + 1), (carry[0], inputs[2], 2.0)
+
+        def fill(carry):
+            t, y, _, untouched = carry
+            return t + 1, y.at[t].set(y[t - 1] / 2 + x[t]), 2.0, untouched
+
+        scanned = lax.scan(add, (0.0, unused[0], empty), (x, 2 * x, jnp.zeros((len(x), 0))), reverse=True)
+        filled = lax.while_loop(lambda carry: carry[0] < len(x), fill, (1, x, unused[0], x + 1))
+        return jax.tree.leaves((scanned, filled))
+
+    def with_a_library_call(x, *others):
+        return [*program(x, *others), jnp.linalg.inv(jnp.eye(3) + x[0] ** 2)]
+
+    args = np.random.default_rng(0).normal(size=LONG), np.ones(3), np.zeros(0)
+    for some in program, with_a_library_call:
+        whole = jax.jit(lambda *args, some=some: whole_loop.compile_whole(some, *args))
+        chex.assert_trees_all_close(whole(*args), jax.jit(some)(*args), atol=1e-12)
+
+
+@pytest.mark.skipif(jax.default_backend() != "cpu", reason="Only a CPU compiles loops whole.")
+def test_a_long_series_is_not_dispatched_point_by_point(tmp_path):
+    model, y = jts.ARMA(2, 1), oracles.with_gaps(np.random.default_rng(0).normal(size=LONG))
+    params = model.params(ar=[0.5, -0.3], ma=0.4)
+    gradient = jax.grad(lambda y: jnp.nansum(jts.ewm_std(y, span=9)))
+    work = jax.jit(lambda y: (model.log_likelihood(params, y), gradient(y))).lower(y).compile()
+    with jax.profiler.trace(tmp_path):
+        jax.block_until_ready(work(y))
+    profile = jax.profiler.ProfileData.from_file(str(next(tmp_path.rglob("*.xplane.pb"))))
+    names = [event.name for plane in profile.planes for line in plane.lines for event in line.events]
+    assert 0 < sum("fusion" in name for name in names) < LONG / 10
