@@ -14,7 +14,7 @@ from tabulate import tabulate
 SUITES = {
     "targets": "the cases with a speed target",
     "breadth": "every function and result method through every interface, the worst ratio first",
-    "growth": "time and memory at ten times the length and ten times the series, the steepest first",
+    "growth": "time and memory at ten times the length and the series, and of gradients, the steepest first",
     "accelerator": "the cases with a target for a GPU",
     "optima": "how often each library stops short of the best likelihood on real data",
     "selection": "AutoARIMA's time and accuracy beside statsforecast's",

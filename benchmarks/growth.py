@@ -28,18 +28,28 @@ def extra_megabytes(function):
     return round(np.ptp(seen) / 1e6)
 
 
-def row(name, entry):
+def growth(entry, interface, steps):
+    """The usual time, each larger input's time over it, and the extra memory of every call."""
     inputs, times, memory = entry.inputs, {}, []
-    for factors in (1, 1), (1, 10), (10, 1):
-        if factors[1] == 1 or inputs.longest:
-            y = inputs.make(inputs.count * factors[0], inputs.length * factors[1])
-            call = our_call(entry, y, "panel", "NumPy")
-            jax.block_until_ready(call())
-            times[factors] = best(call, 0.15)[0]
-            memory.append(extra_megabytes(call))
-    longer, wider = (round(times[x] / times[1, 1], 1) if x in times else None for x in [(1, 10), (10, 1)])
-    extra = " / ".join(map(str, memory))
-    return {"function": name, "time": duration(times[1, 1]), "10 T": longer, "10 N": wider, "extra MB": extra}
+    for name, (series, length) in {"usual": (1, 1), **steps}.items():
+        if length == 1 or inputs.longest:
+            y = inputs.make(inputs.count * series, inputs.length * length)
+            with jax.enable_x64(True):
+                call = our_call(entry, y, "panel", interface)
+                jax.block_until_ready(call())
+                times[name] = best(call, 0.15)[0]
+                memory.append(extra_megabytes(call))
+    usual = times.pop("usual")
+    return usual, {name: round(time / usual, 1) for name, time in times.items()}, " / ".join(map(str, memory))
+
+
+def row(name, entry):
+    usual, ratios, extra = growth(entry, "NumPy", {"10 T": (1, 10), "10 N": (10, 1)})
+    cells = {"function": name, "time": duration(usual), **ratios, "extra MB": extra}
+    if entry.inputs.longest and not re.search(entry.skip, "grad"):
+        _, ratios, extra = growth(entry, "grad", {"grad, 10 T": (1, 10)})
+        cells |= {**ratios, "grad, extra MB": extra}
+    return cells
 
 
 def rows(group, match):
@@ -49,4 +59,4 @@ def rows(group, match):
 
 def rank(cells):
     """The steepest growth comes first."""
-    return -max(cells["10 T"] or 0, cells["10 N"])
+    return -max(cell for cell in cells.values() if isinstance(cell, float))
