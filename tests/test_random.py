@@ -21,7 +21,7 @@ def test_known_factors():
     assert_allclose(random.cholesky(np.diag([0, 1e-30, 1e30])), np.diag([0, 1e-15, 1e15]))
 
 
-@pytest.mark.parametrize("size", [1, 5, 10, 11])
+@pytest.mark.parametrize("size", [1, 10, 11, 24, 25])
 def test_factors_of_every_size_match_numpy(size):
     rows = np.random.default_rng(size).normal(size=(70, size, 2 * size))
     covs = rows @ rows.mT

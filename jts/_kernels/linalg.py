@@ -1,6 +1,5 @@
 """Small linear algebra as plain loops, which compile whole and survive singular input."""
 
-import itertools
 from typing import NamedTuple
 
 import jax
@@ -8,7 +7,6 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 _LANES = 16
-_LARGEST_UNROLLED = 10
 _LONGEST_SUM = 32  # XLA cuts a longer one into slow windows.
 _MOST_PAIRS_IN_A_LOOP = 127  # More would not compile whole, so they go to the library's matrix product.
 
@@ -107,21 +105,6 @@ def solve_definite(matrix: Array, right: Array) -> tuple[Array, Array]:
 
     system, usable = lax.scan(eliminate, jnp.concatenate([matrix, right], 1), index)
     return system[:, size:], usable
-
-
-def definite_cholesky(matrix: Array) -> Array:
-    """The lower factor of the symmetric part, with NaN or zero on its diagonal unless that is definite.
-
-    A small matrix is taken as separate numbers, so that many of them lie side by side in vectors.
-    """
-    size = len(matrix)
-    if size > _LARGEST_UNROLLED:
-        return jnp.linalg.cholesky(matrix)
-    factor = [[jnp.zeros((), matrix.dtype)] * size for _ in range(size)]
-    for j, i in itertools.combinations_with_replacement(range(size), 2):
-        rest = (matrix[i, j] + matrix[j, i]) / 2 - sum(factor[i][m] * factor[j][m] for m in range(j))
-        factor[i][j] = jnp.sqrt(rest) if i == j else rest / factor[j][j]
-    return jnp.stack([entry for row in factor for entry in row]).reshape(size, size)
 
 
 def semidefinite_cholesky(matrix: Array, floor: Array) -> Array:

@@ -8,10 +8,11 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
+from jts._kernels.cholesky import definite_cholesky, per_matrix
 from jts._kernels.conventions import conventions
-from jts._kernels.linalg import definite_cholesky, diagonal, epsilon, orthogonalize, safe_sqrt
+from jts._kernels.linalg import diagonal, epsilon, orthogonalize, safe_sqrt
 from jts._kernels.loops import in_any_series
-from jts._kernels.per_series import in_lockstep, per_series
+from jts._kernels.per_series import per_series
 
 FAULTS = (None, "has an entry that is NaN or infinite", "is not symmetric", "is not positive semidefinite")
 
@@ -22,7 +23,7 @@ def cholesky(cov: Array) -> tuple[Array, Array]:
 
     A variable that the earlier ones determine gets a zero column.
     """
-    usual, settled = _usual_factor(cov)
+    usual, settled = per_matrix(len(cov), _usual_factor)(cov)
     return lax.cond(in_any_series(~settled), lambda: _unless_settled(settled, usual, cov), lambda: usual)
 
 
@@ -30,7 +31,6 @@ def _scale(cov: Array) -> Array:
     return jnp.sqrt(jnp.abs(diagonal(cov)))
 
 
-@in_lockstep
 def _usual_factor(cov: Array) -> tuple[tuple[Array, Array], Array]:
     """The result by elimination, and whether it stands: for a clearly valid matrix, or one not finite."""
     plain, scale, finite = definite_cholesky(cov), _scale(cov), jnp.isfinite(cov).all()
