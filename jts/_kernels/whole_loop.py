@@ -68,7 +68,7 @@ def _seal_heavy_loops(equation: Any) -> Any:
     if jax.__version_info__ < (0, 12, 2):  # Not needed there, and 0.10 can fail to link nested marks.
         return equation
     equation = _rewritten_within(_seal_heavy_loops, equation)
-    if equation.primitive.name not in _LOOPS:
+    if equation.primitive.name not in _LOOPS or equation.params.get("length") == 0:
         return equation
     if sum(x.aval.size * x.aval.dtype.itemsize for x in (*equation.invars, *equation.outvars)) < _HEAVY_BYTES:
         return equation

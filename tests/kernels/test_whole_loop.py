@@ -46,7 +46,8 @@ def test_loops_over_large_arrays_keep_their_results():
 
         scanned = lax.scan(add, (0.0, unused[0], empty), (x, 2 * x, jnp.zeros((len(x), 0))), reverse=True)
         filled = lax.while_loop(lambda carry: carry[0] < len(x), fill, (1, x, unused[0], x + 1))
-        return jax.tree.leaves((scanned, filled))
+        never_run = lax.map(lambda scale: (scale * x > 0).any(), empty)
+        return jax.tree.leaves((scanned, filled, never_run))
 
     def with_a_library_call(x, *others):
         return [*program(x, *others), jnp.linalg.inv(jnp.eye(3) + x[0] ** 2)]
