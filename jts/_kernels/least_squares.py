@@ -8,7 +8,7 @@ from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
 from jts._kernels.conventions import conventions
-from jts._kernels.linalg import epsilon
+from jts._kernels.linalg import epsilon, stretch
 
 _BLOCK = 1 << 15
 
@@ -52,7 +52,7 @@ def _triangle_by_blocks(rows: Array) -> Array:
     if not size or length < 4 * width:
         return _triangle(rows)
     starts = jnp.arange(length // width) * width
-    triangles = lax.map(lambda start: _triangle(lax.dynamic_slice_in_dim(rows, start, width, 1)), starts)
+    triangles = lax.map(lambda start: _triangle(stretch(rows, start, width)), starts)
     return _triangle_by_blocks(jnp.hstack([triangles.reshape(-1, size).T, rows[:, len(starts) * width :]]))
 
 

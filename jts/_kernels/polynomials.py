@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._kernels.linalg import element
+from jts._kernels.linalg import element, stretch
 from jts._kernels.shifts import advance, pad, resize
 
 _LONGEST_UNROLLED = 4
@@ -138,7 +138,7 @@ def autocovariance_numerator(ar: Array, ma: Array) -> Array:
 def _reverse(x: Array, degree: Array) -> Array:
     """z^degree x(1/z), for a traced degree."""
     flipped = pad(x[::-1], 0, len(x))
-    return lax.dynamic_slice(flipped, [len(x) - 1 - degree], x.shape, allow_negative_indices=False)
+    return stretch(flipped, len(x) - 1 - degree, len(x))
 
 
 def _step_down(polynomial: Array, degree: Array) -> tuple[Array, Array]:

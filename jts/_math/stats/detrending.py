@@ -26,15 +26,15 @@ def residuals_of(trend: str, y: Array, x: Array) -> tuple[Array, Array]:
     series = [jnp.where(observed, row, jnp.nan) for row in (*x.T, y)]
     time = jnp.where(observed, trend_rows(trend, first_true(observed), y)[1:], jnp.nan)
     has_constant = trend != "n"  # Centring every row stands in for it.
-    rows = [
-        center(row).deviations if has_constant else jnp.where(observed, row, 0) for row in (*time, *series)
-    ]
+    rows = jnp.stack(
+        [center(row).deviations if has_constant else jnp.where(observed, row, 0) for row in (*time, *series)]
+    )
     noise = jnp.pad(jnp.stack([rounding_norm(row) for row in series]), (len(time), 0))
     floor = noise + 32 * jnp.stack([rounding_norm(row) for row in rows])
-    transform, root = orthogonalize(jnp.stack(rows), floor)
+    transform, root = orthogonalize(rows, floor)
     status = worst(
         flag((jnp.diagonal(root) == 0).any(), Status.DEGENERATE),
         flag(count_true(observed) <= len(rows) + has_constant, Status.TOO_SHORT),
         flag(~is_free_of_infinities(y, x), Status.NON_FINITE),
     )
-    return jnp.where(observed, combine(transform[-1], jnp.stack(rows)), jnp.nan), status
+    return jnp.where(observed, combine(transform[-1], rows), jnp.nan), status
