@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from jax import Array
 
+from jts._backend.programs import padded_length
 from jts._boundary.data import Data
 from jts._boundary.execute import Bound, Operand, run
-from jts._boundary.programs import padded_length
 
 _FEWEST_BLOCKS = 64
 _SEAM = 8  # The points at which neighbouring blocks must agree.

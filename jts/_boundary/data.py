@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import jax.numpy as jnp
 import numpy as np
 
+from jts._backend.devices import is_on_one_cpu
 from jts._boundary import matching
-from jts._boundary.devices import is_on_one_cpu
 from jts._boundary.execute import Operand, is_concrete, namespace
 from jts._boundary.values import as_real, is_pandas
 

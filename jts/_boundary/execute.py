@@ -10,9 +10,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jts._boundary import chunks, devices
-from jts._boundary.packing import Leaf
-from jts._boundary.programs import Job, padded_length
+from jts._backend import chunks, devices
+from jts._backend.packing import Leaf
+from jts._backend.programs import Job, padded_length
 
 
 class Operand(NamedTuple):

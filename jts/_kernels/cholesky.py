@@ -6,8 +6,8 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._kernels.linalg import element, with_element
-from jts._kernels.per_series import in_lockstep, per_series
+from jts._backend.indexing import element, with_element
+from jts._backend.per_series import in_lockstep, per_series
 
 _LARGEST_UNROLLED = 10
 _LARGEST_LOOPED = 24

@@ -19,10 +19,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend.indexing import element
+from jts._backend.loops import Steps, reversible_scan_from, scan_from
+from jts._backend.rules import with_reference
 from jts._kernels import schur
-from jts._kernels.derivatives import with_reference
-from jts._kernels.linalg import element, epsilon, row_sums, safe_sqrt, semidefinite_cholesky
-from jts._kernels.loops import Steps, reversible_scan_from, scan_from
+from jts._kernels.linalg import epsilon, row_sums, safe_sqrt, semidefinite_cholesky
 from jts._kernels.shifts import advance, resize
 
 

@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend.indexing import element, stretch
+
 _LANES = 16
 _LONGEST_SUM = 32  # XLA cuts a longer one into slow windows.
 _MOST_PAIRS_IN_A_LOOP = 127  # More would not compile whole, so they go to the library's matrix product.
@@ -24,21 +26,6 @@ def safe_sqrt(x: Array) -> Array:
 def safe_divide(numerator: Array, denominator: Array, valid: Array) -> Array:
     """The ratio where `valid`; elsewhere NaN, with derivative zero."""
     return jnp.where(valid, numerator / jnp.where(valid, denominator, 1), jnp.nan)
-
-
-def element(x: Array, index: Array | int, axis: int = 0) -> Array:
-    """`x[index]` for an index that is known not to be negative."""
-    return lax.dynamic_index_in_dim(x, index, axis, False, allow_negative_indices=False)
-
-
-def stretch(x: Array, start: Array | int, count: int) -> Array:
-    """`x[..., start : start + count]` for a start that is known not to be negative."""
-    return lax.dynamic_slice_in_dim(x, start, count, x.ndim - 1, allow_negative_indices=False)
-
-
-def with_element(x: Array, index: Array | int, value: Array) -> Array:
-    """`x.at[index].set(value)` for an index that is known not to be negative."""
-    return lax.dynamic_update_index_in_dim(x, value, index, 0, allow_negative_indices=False)
 
 
 def diagonal(matrix: Array) -> Array:

@@ -6,14 +6,9 @@ from typing import Any, NamedTuple
 import jax
 from jax import Array
 
-from jts._kernels.derivatives import (
-    is_perturbed,
-    jacobian_by_rows,
-    sparse_jvp,
-    value_and_jacobian,
-    with_reference,
-)
-from jts._kernels.per_series import per_series
+from jts._backend.per_series import per_series
+from jts._backend.rules import is_perturbed, sparse_jvp, with_reference
+from jts._kernels.derivatives import jacobian_by_rows, value_and_jacobian
 
 Scalar = Callable[[Array, Any], Array]
 

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._kernels.linalg import element, stretch
+from jts._backend.indexing import element, stretch
 from jts._kernels.shifts import advance, pad, resize
 
 _LONGEST_UNROLLED = 4

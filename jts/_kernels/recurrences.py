@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._kernels.loops import scan_in_place
+from jts._backend.loops import scan_in_place
 from jts._kernels.polynomials import divide
 
 _MOST_SEPARATE_LAGS = 8

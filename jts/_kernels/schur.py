@@ -9,7 +9,8 @@ import math
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._kernels.linalg import element, epsilon, with_element
+from jts._backend.indexing import element, with_element
+from jts._kernels.linalg import epsilon
 from jts._kernels.polynomials import autocovariance_numerator
 from jts._kernels.shifts import advance, resize
 

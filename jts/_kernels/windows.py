@@ -6,8 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._kernels.conventions import conventions
-from jts._kernels.linalg import inner_products, stretch
+from jts._backend.conventions import conventions
+from jts._backend.indexing import stretch
+from jts._kernels.linalg import inner_products
 from jts._kernels.shifts import pad
 
 _TAPS_AT_ONCE = 8

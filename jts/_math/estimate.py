@@ -7,7 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._kernels.derivatives import gate_gradient, with_reference
+from jts._backend.rules import with_reference
+from jts._kernels.derivatives import gate_gradient
 from jts._optimize.status import Status, flag, is_ok, is_usable, worst
 from jts._record import saved
 

@@ -13,9 +13,9 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from jts._backend.per_series import in_lockstep, per_series
 from jts._kernels import recurrences
 from jts._kernels.linalg import safe_divide, safe_sqrt
-from jts._kernels.per_series import in_lockstep, per_series
 from jts._kernels.recurrences import Recur, State
 from jts._record import saved
 

@@ -5,11 +5,11 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend.per_series import in_lockstep, per_series
+from jts._backend.rules import with_reference
 from jts._kernels import recurrences, shifts, windows
-from jts._kernels.derivatives import with_reference
 from jts._kernels.linalg import safe_divide
 from jts._kernels.masks import first_true
-from jts._kernels.per_series import in_lockstep, per_series
 
 
 def _lead(window: int, center: bool) -> int:

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jts._kernels.conventions import conventions
-from jts._kernels.derivatives import sparse_jvp
+from jts._backend.conventions import conventions
+from jts._backend.rules import sparse_jvp
 from jts._kernels.linalg import inverse_where
 
 

@@ -10,7 +10,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array, lax
 
-from jts._kernels.linalg import element, epsilon, solve_definite
+from jts._backend.indexing import element
+from jts._kernels.linalg import epsilon, solve_definite
 from jts._optimize.newton import DampedNewton, damped_newton, improves, newton_step
 
 Evaluation = tuple[Array, Array, Array]  # The loss, its gradient, and a semidefinite curvature.

@@ -144,7 +144,7 @@ def test_every_series_comes_back_from_its_chunk(count):
 
 
 def test_the_accelerators_chunks_give_the_same_results(monkeypatch):
-    monkeypatch.setattr("jts._boundary.chunks.is_cpu", lambda device: False)
+    monkeypatch.setattr("jts._backend.chunks.is_cpu", lambda device: False)
     panel = np.random.default_rng(0).normal(size=(5, 40))
     assert_allclose(jts.stats.zscore(panel, time_axis=1), scipy.stats.zscore(panel, axis=1))
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from jts._backend.per_series import per_series
 from jts._kernels import least_squares, windows
-from jts._kernels.per_series import per_series
 
 
 def triangle_by_qr(rows):

@@ -12,15 +12,8 @@ from jax import lax
 from numpy.testing import assert_allclose
 
 import jts
-from jts._kernels import (
-    least_squares,
-    linalg,
-    loops,
-    normal,
-    per_series,
-    recurrences,
-    series_call,
-)
+from jts._backend import loops, per_series, series_call
+from jts._kernels import least_squares, linalg, normal, recurrences
 from tests import oracles
 
 pytestmark = pytest.mark.usefixtures("x64")

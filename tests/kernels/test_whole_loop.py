@@ -8,7 +8,7 @@ import pytest
 from jax import lax
 
 import jts
-from jts._kernels import whole_loop
+from jts._backend import whole_loop
 from tests import oracles
 
 pytestmark = pytest.mark.usefixtures("x64")

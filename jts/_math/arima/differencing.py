@@ -3,9 +3,9 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend.per_series import per_series
 from jts._kernels import shifts
 from jts._kernels.masks import count_true
-from jts._kernels.per_series import per_series
 from jts._math.arima.spec import Spec
 from jts._math.stats import detrending, kpss, seasonality
 from jts._optimize.status import is_ok

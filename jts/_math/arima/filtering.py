@@ -5,11 +5,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from jts._backend.per_series import per_series
 from jts._kernels import diffuse, gaussian, kalman
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.linalg import combine, safe_sqrt
 from jts._kernels.masks import count_true, first_true, is_free_of_infinities
-from jts._kernels.per_series import per_series
 from jts._math.arima import likelihood, sample
 from jts._math.arima.spec import ARIMAParams, Spec, difference_polynomial, factors_of, regression_of
 from jts._math.estimate import Estimate, Predictions, at_given, blank_unless, extend

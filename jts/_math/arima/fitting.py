@@ -12,11 +12,12 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend.indexing import element
+from jts._backend.per_series import per_series
 from jts._kernels import gaussian
 from jts._kernels.derivatives import gate_gradient
-from jts._kernels.linalg import element, epsilon
+from jts._kernels.linalg import epsilon
 from jts._kernels.masks import count_true
-from jts._kernels.per_series import per_series
 from jts._math.arima import filtering, likelihood
 from jts._math.arima.sample import (
     Basis,

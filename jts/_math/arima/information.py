@@ -5,9 +5,9 @@ from functools import partial
 import jax.numpy as jnp
 from jax import Array
 
+from jts._backend.per_series import per_series
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.linalg import combine, inverse_where, safe_sqrt
-from jts._kernels.per_series import per_series
 from jts._math.arima import likelihood
 from jts._math.arima.sample import find_basis, in_basis, prepare
 from jts._math.arima.spec import ARIMAParams, Spec, assemble, factors_of, regression_of, split

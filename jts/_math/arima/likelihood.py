@@ -6,11 +6,11 @@ from functools import partial
 import jax.numpy as jnp
 from jax import Array
 
+from jts._backend.loops import one_of
 from jts._kernels import diffuse, gaussian, kalman, polynomials, schur, shifts
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.gaussian import Innovations
 from jts._kernels.linalg import combine
-from jts._kernels.loops import one_of
 from jts._kernels.masks import is_free_of_infinities
 from jts._kernels.objective import Objective
 from jts._math.arima.sample import Sample, prepare

@@ -8,11 +8,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jts._backend.per_series import per_series
 from jts._kernels import gaussian
 from jts._kernels.derivatives import gate_gradient, value_and_jacobian
 from jts._kernels.linalg import combine, inner_products, solve_definite
 from jts._kernels.objective import Objective
-from jts._kernels.per_series import per_series
 from jts._math.arima import fitting, likelihood
 from jts._math.arima.sample import Basis, Sample, find_basis, in_basis, prepare
 from jts._math.arima.spec import Spec, from_angles, split

@@ -5,8 +5,9 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend.indexing import element
 from jts._kernels import diffuse
-from jts._kernels.linalg import combine, element, epsilon, inner_products, orthogonalize, row_sums
+from jts._kernels.linalg import combine, epsilon, inner_products, orthogonalize, row_sums
 from jts._kernels.masks import after_last_true, count_true, first_true, is_free_of_infinities
 from jts._math.arima.spec import Spec, difference_polynomial
 

@@ -9,10 +9,10 @@ import numpy as np
 import optax
 from jax import Array, lax
 
+from jts._backend.indexing import element, with_element
+from jts._backend.per_series import per_series
 from jts._kernels import polynomials
-from jts._kernels.linalg import element, with_element
 from jts._kernels.masks import best_index, count_true
-from jts._kernels.per_series import per_series
 from jts._math import criteria
 from jts._math.arima import candidates, fitting
 from jts._math.arima.differencing import choose_differences

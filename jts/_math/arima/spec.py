@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jts._backend.per_series import per_series
 from jts._kernels import polynomials, shifts
 from jts._kernels.linalg import epsilon
-from jts._kernels.per_series import per_series
 from jts._record import Parameters, axes, record
 
 

@@ -3,8 +3,8 @@
 import jax.numpy as jnp
 from jax import Array
 
+from jts._backend.per_series import per_series
 from jts._kernels import polynomials, schur, shifts
-from jts._kernels.per_series import per_series
 from jts._math.arima.spec import ARIMAParams, Spec, difference_polynomial, factors_of, lag_polynomials
 from jts._math.roots import Roots
 

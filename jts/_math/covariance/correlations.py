@@ -6,8 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend.per_series import per_series
 from jts._kernels.linalg import epsilon
-from jts._kernels.per_series import per_series
 from jts._optimize.implicit import follow_minimum
 
 

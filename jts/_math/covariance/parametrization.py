@@ -4,7 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jts._kernels.per_series import per_series
+from jts._backend.per_series import per_series
 from jts._math.covariance.correlations import correlation_of
 
 

@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jts._backend.per_series import per_series
 from jts._kernels.linalg import combine
 from jts._kernels.normal import box_muller
-from jts._kernels.per_series import per_series
 from jts._math.covariance.factors import whiten
 
 

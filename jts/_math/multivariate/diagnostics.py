@@ -5,10 +5,10 @@ import numpy as np
 from jax import Array
 from jax.scipy.linalg import solve_triangular
 
+from jts._backend.per_series import per_series
 from jts._kernels import least_squares, windows
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import count_true
-from jts._kernels.per_series import per_series
 from jts._math.covariance.correlations import correlation_of
 from jts._math.covariance.factors import whiten
 from jts._math.estimate import Estimate

@@ -8,11 +8,12 @@ import optax
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
+from jts._backend.indexing import element
+from jts._backend.per_series import per_series
 from jts._kernels import gaussian, kalman, shifts
 from jts._kernels.derivatives import gate_gradient
-from jts._kernels.linalg import combine, element, safe_sqrt
+from jts._kernels.linalg import combine, safe_sqrt
 from jts._kernels.masks import after_last_true, count_true, first_true, is_free_of_infinities
-from jts._kernels.per_series import per_series
 from jts._math.estimate import Estimate, Predictions, at_given, blank_unless, extend
 from jts._math.multivariate import form as forms
 from jts._math.multivariate.form import Form, Spec

@@ -14,10 +14,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jts._backend.per_series import per_series
 from jts._kernels import gaussian
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import count_true
-from jts._kernels.per_series import per_series
 from jts._math.estimate import Estimate, blank_unless, screen
 from jts._math.multivariate import filtering, likelihood, varma
 from jts._math.multivariate import form as forms

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jts._kernels.per_series import per_series
+from jts._backend.per_series import per_series
 from jts._math.estimate import unless_failed
 from jts._math.multivariate import vecm
 from jts._math.stats.distributions import gamma_tail

@@ -5,8 +5,8 @@ from functools import partial
 
 from jax import Array
 
+from jts._backend.indexing import element
 from jts._kernels import gaussian, kalman
-from jts._kernels.linalg import element
 from jts._kernels.objective import Objective
 from jts._math.multivariate import filtering
 from jts._math.multivariate import form as forms

@@ -7,10 +7,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jts._backend.per_series import per_series
 from jts._kernels import least_squares, shifts
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import complete_columns, count_true, is_free_of_infinities
-from jts._kernels.per_series import per_series
 from jts._math.estimate import Estimate, screen, unless_failed
 from jts._math.multivariate import filtering
 from jts._math.multivariate import form as forms

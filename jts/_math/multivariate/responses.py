@@ -6,10 +6,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend.loops import map_in_batches
+from jts._backend.per_series import per_series
 from jts._kernels.derivatives import gate_gradient
-from jts._kernels.loops import map_in_batches
 from jts._kernels.masks import count_true, first_true
-from jts._kernels.per_series import per_series
 from jts._math.estimate import Estimate
 from jts._math.multivariate import filtering
 from jts._math.multivariate import form as forms

@@ -5,8 +5,8 @@ from functools import partial
 import jax.numpy as jnp
 from jax import Array
 
+from jts._backend.per_series import per_series
 from jts._kernels.masks import best_index
-from jts._kernels.per_series import per_series
 from jts._math import criteria
 from jts._math.estimate import unless_failed
 from jts._math.multivariate.form import Terms

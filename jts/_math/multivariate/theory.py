@@ -4,8 +4,8 @@ from typing import Any
 
 from jax import Array
 
+from jts._backend.per_series import per_series
 from jts._kernels import polynomials
-from jts._kernels.per_series import per_series
 from jts._math.multivariate import form as forms
 from jts._math.multivariate.form import Spec
 from jts._math.roots import Roots

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jts._kernels.per_series import per_series
+from jts._backend.per_series import per_series
 from jts._kernels.shifts import resize
 from jts._math.covariance.parametrization import covariance_root, unconstrain_covariance
 from jts._math.multivariate import stationarity

@@ -9,10 +9,10 @@ import numpy as np
 from jax import Array
 from jax.scipy.linalg import solve_triangular
 
+from jts._backend.per_series import per_series
 from jts._kernels import least_squares, shifts
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import is_free_of_infinities
-from jts._kernels.per_series import per_series
 from jts._kernels.shifts import resize
 from jts._math.covariance.factors import whiten
 from jts._math.covariance.parametrization import covariance_root, unconstrain_covariance

@@ -5,9 +5,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jts._backend.per_series import per_series
 from jts._kernels import shifts, windows
 from jts._kernels.linalg import safe_divide, solve_definite
-from jts._kernels.per_series import per_series
 from jts._kernels.shifts import advance
 from jts._math.estimate import blank_unless
 from jts._math.stats.distributions import TestResult, chi_square_test

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 from jax.scipy import special
 
-from jts._kernels.per_series import in_lockstep
+from jts._backend.per_series import in_lockstep
 from jts._record import Record, axes, record
 
 

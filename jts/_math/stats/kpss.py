@@ -3,10 +3,10 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend.indexing import stretch
+from jts._backend.per_series import per_series
 from jts._kernels import recurrences, shifts, windows
-from jts._kernels.linalg import stretch
 from jts._kernels.masks import count_true
-from jts._kernels.per_series import per_series
 from jts._math.estimate import unless_failed
 from jts._math.stats.detrending import residuals_of
 from jts._math.stats.unit_root import UnitRootTest

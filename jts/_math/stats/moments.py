@@ -5,9 +5,10 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._kernels.linalg import element, safe_divide, safe_sqrt
+from jts._backend.indexing import element
+from jts._backend.per_series import per_series
+from jts._kernels.linalg import safe_divide, safe_sqrt
 from jts._kernels.masks import count_true, first_true
-from jts._kernels.per_series import per_series
 from jts._math.stats.distributions import TestResult, chi_square_test
 
 

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jts._backend.per_series import per_series
 from jts._kernels import least_squares, shifts
 from jts._kernels.masks import count_true, first_true
-from jts._kernels.per_series import per_series
 from jts._math.estimate import unless_failed
 from jts._math.stats import mackinnon
 from jts._math.stats.detrending import residuals_of, rounding_norm, trend_rows

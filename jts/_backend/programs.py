@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array, lax
 from threadpoolctl import ThreadpoolController
 
-from jts._boundary.packing import Leaf, Packing
+from jts._backend.packing import Leaf, Packing
 
 # Higher levels take a fifth longer to compile and run no faster.
 _QUICK_COMPILATION = {"xla_backend_optimization_level": 1}

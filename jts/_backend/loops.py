@@ -10,8 +10,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
-from jts._kernels.derivatives import with_reference
-from jts._kernels.linalg import element, with_element
+from jts._backend.indexing import element, with_element
+from jts._backend.rules import with_reference
 
 Step = Callable[[Any, Any], tuple[Any, Any]]
 

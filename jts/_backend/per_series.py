@@ -13,8 +13,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jts._kernels import series_call
-from jts._kernels.conventions import is_within_series, within_series
+from jts._backend import series_call
+from jts._backend.conventions import is_within_series, within_series
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -16,9 +16,9 @@ from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
 from jax.interpreters import mlir, partial_eval
 
-from jts._kernels import lapack_batches
-from jts._kernels.inline import is_inline, is_inline_equation
-from jts._kernels.linalg import element, with_element
+from jts._backend import lapack_batches
+from jts._backend.indexing import element, with_element
+from jts._backend.inline import is_inline, is_inline_equation
 
 Program = Callable[..., Sequence[Array]]
 

@@ -15,9 +15,9 @@ from jax import Array, lax
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
-from jts._kernels.conventions import within_series
-from jts._kernels.derivatives import restrict
-from jts._kernels.whole_loop import Program, compile_whole
+from jts._backend.conventions import within_series
+from jts._backend.rules import restrict
+from jts._backend.whole_loop import Program, compile_whole
 
 Levels = tuple[tuple[bool, ...], ...]  # For each vmap, outermost first: the arguments that it maps.
 

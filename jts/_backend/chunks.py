@@ -12,9 +12,9 @@ import jax
 import numpy as np
 from tqdm.auto import tqdm
 
-from jts._boundary import threads
-from jts._boundary.packing import Leaf
-from jts._boundary.programs import Job, Limits, Program, compile_job, is_cpu
+from jts._backend import threads
+from jts._backend.packing import Leaf
+from jts._backend.programs import Job, Limits, Program, compile_job, is_cpu
 
 _QUICK = Limits(bytes=9 << 18, rows=4096, width=256)
 _SLOW = Limits(bytes=9 << 18, rows=64, width=1)

@@ -1,0 +1,1 @@
+"""How work runs on a CPU and on an accelerator: every platform choice, and all use of JAX's internals."""

@@ -1,0 +1,18 @@
+"""Reads and writes at a traced index, without the wrap-around of negative ones that JAX adds."""
+
+from jax import Array, lax
+
+
+def element(x: Array, index: Array | int, axis: int = 0) -> Array:
+    """`x[index]` for an index that is known not to be negative."""
+    return lax.dynamic_index_in_dim(x, index, axis, False, allow_negative_indices=False)
+
+
+def stretch(x: Array, start: Array | int, count: int) -> Array:
+    """`x[..., start : start + count]` for a start that is known not to be negative."""
+    return lax.dynamic_slice_in_dim(x, start, count, x.ndim - 1, allow_negative_indices=False)
+
+
+def with_element(x: Array, index: Array | int, value: Array) -> Array:
+    """`x.at[index].set(value)` for an index that is known not to be negative."""
+    return lax.dynamic_update_index_in_dim(x, value, index, 0, allow_negative_indices=False)
