@@ -6,7 +6,24 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The test workers already f
 import jax
 import pytest
 
+from jts._backend import platforms
+
 jax.config.update("jax_numpy_rank_promotion", "raise")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--accelerator", action="store_true", help="run the accelerator's programs on any device"
+    )
+
+
+@pytest.fixture(autouse=True)
+def platform(request):
+    if not request.config.getoption("--accelerator"):
+        yield
+        return
+    with platforms.select(platforms.ACCELERATOR):
+        yield
 
 
 @pytest.fixture
@@ -18,7 +35,7 @@ def x64():
 @pytest.fixture
 def compilations():
     """A list that gains an entry at each XLA compilation."""
-    if jax.default_backend() != "cpu":
+    if platforms.selected():
         pytest.skip("Only a CPU runs every panel in chunks of one shape.")
     seen = []
 

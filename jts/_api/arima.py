@@ -106,7 +106,15 @@ class ARIMA(Model):
         n_exog = regressors.tree.shape[-1]
         first = Operand(None) if start is None else self._read_params(start, data, "start", n_exog)
         static = self._spec, settings, may_have_gaps(data, regressors)
-        estimate = run(fitting.fit, static, data.operand, regressors, first, slow=True)
+        estimate = run(
+            fitting.fit,
+            static,
+            data.operand,
+            regressors,
+            first,
+            slow=True,
+            seconds_per_value=2e-8 * self._spec.state_size,
+        )
         return ARIMAFit._of(self, estimate, data, regressors)
 
     def fit_pooled(

@@ -61,7 +61,14 @@ class AutoARIMA:
         """Selects and fits a model for each series. The arguments are those of `ARIMA.fit`."""
         regressors, data = read_regressors(exog, read_series(y, time_axis, calendar=True))
         static = self._spec, self.max_order, may_have_gaps(data, regressors)
-        estimate = run(selection.fit, static, data.operand, regressors, slow=True)
+        estimate = run(
+            selection.fit,
+            static,
+            data.operand,
+            regressors,
+            slow=True,
+            seconds_per_value=5e-7 * self._spec.state_size,
+        )
         return AutoARIMAFit._of(self, estimate, data, regressors)
 
     @property

@@ -1,4 +1,4 @@
-"""Drives a pooled fit, whose every evaluation is a sum over the panel.
+"""A pooled fit, whose every evaluation is a sum over the panel.
 
 The sums go through the boundary, so they use every core, or every device of a sharded panel.
 """
@@ -18,6 +18,7 @@ from jts._math.arima import pooled
 from jts._math.arima.spec import Spec
 from jts._math.estimate import Estimate
 from jts._optimize import minimize
+from jts._optimize.driver import drive_shared
 from jts._optimize.implicit import follow_minimum
 
 
@@ -31,19 +32,14 @@ def fit_pooled(spec: Spec, settings: minimize.Settings, y: Data, exog: Operand) 
         shares = run(function, (spec, gaps), Operand(angles), *operands)
         return jax.tree.map(lambda x: x.sum(tuple(range(len(y.batch)))), shares)
 
-    def step(search: minimize.Search, panel: tuple) -> minimize.Search:
-        evaluation = total(pooled.evaluate, search.x, panel)
-        return run(pooled.step, (settings,), Operand(search), Operand(evaluation))
+    def execute(function: Callable, settings: minimize.Settings, *trees: Any) -> Any:
+        return run(function, (settings,), *map(Operand, trees))
 
     gradient, hessian = partial(total, pooled.gradient), partial(total, pooled.hessian)
-    search = run(minimize.begin, (settings,), Operand(like(y.values, np.zeros(spec.n_arma))))
-    if is_concrete(panel):
-        while not search.done:
-            search = step(search, panel)
-        minimum = search.best
-    else:
-        frozen = lax.stop_gradient(panel)
-        minimum = lax.while_loop(lambda s: ~s.done, lambda s: step(s, frozen), search).best
+    traced, start = not is_concrete(panel), like(y.values, np.zeros(spec.n_arma))
+    evaluate = partial(total, pooled.evaluate, panel=lax.stop_gradient(panel) if traced else panel)
+    minimum = drive_shared(settings, evaluate, start, execute, traced)
+    if traced:
         minimum = minimum._replace(x=follow_minimum(gradient, hessian, minimum.x, panel))
     shared = Operand(minimum), Operand(hessian(minimum.x, panel))
     return run(pooled.conclude, (spec, settings, gaps), *shared, y.operand, exog)

@@ -89,7 +89,9 @@ class VARMA(VectorModel):
                 f"and this model has {size:,}. Fit a VAR by least squares."
             )
         first = Operand(None) if start is None else self._read_params(start, data, "start", n_exog)
-        estimate = run(fitting.fit, (spec, settings), data.operand, regressors, first, slow=True)
+        estimate = run(
+            fitting.fit, (spec, settings), data.operand, regressors, first, slow=True, seconds_per_value=1e-6
+        )
         return VARFit._of(self, estimate, data, regressors, method="exact")
 
     def filter(self, params: VARParams, y: Any, exog: Any = None, *, method: str | None = None) -> VARFit:

@@ -1,4 +1,4 @@
-"""Runs host data in chunks, on every core.
+"""Runs host data in chunks, on every core or on an accelerator.
 
 One compiled program serves any number of series and a range of lengths, the working set stays in
 cache, and memory beyond the results does not grow with the panel.
@@ -12,9 +12,9 @@ import jax
 import numpy as np
 from tqdm.auto import tqdm
 
-from jts._backend import threads
+from jts._backend import placement, threads
 from jts._backend.packing import Leaf
-from jts._backend.programs import Job, Limits, Program, compile_job, is_cpu
+from jts._backend.programs import Job, Limits, Program, compile_job
 
 _QUICK = Limits(bytes=9 << 18, rows=4096, width=256)
 _SLOW = Limits(bytes=9 << 18, rows=64, width=1)
@@ -23,15 +23,21 @@ _ALIGNMENT = 64  # XLA reads an aligned host array where it lies.
 
 
 def run(
-    job: Job, arrays: Sequence[np.ndarray], count: int, padding: int, slow: bool, into: np.ndarray | None
+    job: Job,
+    device: Any,
+    arrays: Sequence[np.ndarray],
+    count: int,
+    padding: int,
+    slow: bool,
+    into: np.ndarray | None,
 ) -> tuple[list[np.ndarray], Any]:
     """Applies the job to `count` series: the leaves of the results, and their tree.
 
     Every array has a leading axis of series, of length one if they all share it. Timed ones are
     `padding` points shorter than the job says, and so are timed results.
     """
-    device = jax.default_device.value
-    program = compile_job(job, _limits(count, slow, is_cpu(device)), device)
+    platform = placement.platform_of(device)
+    program = compile_job(job, _limits(count, slow, platform.side_by_side), device, platform)
     inputs = program.arguments.pack(np, arrays)
     outputs = [
         _aligned_empty((count, *_unpadded(leaf, padding)), leaf.dtype) if index or into is None else into
@@ -49,7 +55,7 @@ def run(
                     output[span] = rows[:, padding:] if leaf.timed else rows
                 report(size)
 
-    workers = threads.cores() if count > program.width and is_cpu(device) else 1
+    workers = threads.cores() if count > program.width and not platform.side_by_side else 1
     spans = _spans(count, program, workers)
     if len(spans) < 2:
         work(spans)
@@ -60,8 +66,8 @@ def run(
     return program.results.unpack(np, outputs, count), program.result_tree
 
 
-def _limits(count: int, slow: bool, on_cpu: bool) -> Limits:
-    if not on_cpu:
+def _limits(count: int, slow: bool, side_by_side: bool) -> Limits:
+    if side_by_side:
         return _ACCELERATOR._replace(rows=min(_ACCELERATOR.rows, 1 << (count - 1).bit_length()))
     if slow:
         return _SLOW

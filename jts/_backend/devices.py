@@ -7,18 +7,9 @@ from typing import Any
 import jax
 from jax.sharding import NamedSharding, PartitionSpec
 
-
-def is_on_one_cpu(leaf: Any) -> bool:
-    """Whether NumPy can read a concrete array without a transfer."""
-    if not isinstance(leaf, jax.Array):
-        return True
-    device, *others = leaf.sharding.device_set
-    return not others and getattr(device, "platform", None) == "cpu"
-
-
-def committed_device(leaves: Sequence[Any]) -> Any:
-    """The device that results must go to, if the user put any argument on one."""
-    return next((x.sharding for x in leaves if isinstance(x, jax.Array) and x.committed), None)
+from jts._backend import placement
+from jts._backend.rules import restrict
+from jts._backend.side_by_side import in_slices
 
 
 def run_in_place(function: Callable, trees: Sequence[Any], mapped: tuple[bool, ...]) -> Any:
@@ -26,13 +17,45 @@ def run_in_place(function: Callable, trees: Sequence[Any], mapped: tuple[bool, .
     batched = jax.tree.leaves([tree for tree, flag in zip(trees, mapped) if flag])
     sharding = next(filter(None, map(_series_sharding, batched)), None)
     if sharding is None:
-        return function(*trees)
+        return _within_memory(function, trees, mapped)
     specs = tuple(sharding.spec if flag else PartitionSpec() for flag in mapped)
     placed = [
         jax.tree.map(functools.partial(_place, sharding=sharding.update(spec=spec)), tree)
         for tree, spec in zip(trees, specs)
     ]
     return _sharded(function, sharding, specs)(*placed)
+
+
+def _within_memory(function: Callable, trees: Sequence[Any], mapped: tuple[bool, ...]) -> Any:
+    """Takes the first batch axis in slices if the compiled program needs more memory than is free."""
+    arrays = [leaf for leaf in jax.tree.leaves(trees) if isinstance(leaf, jax.Array)]
+    if not any(mapped) or any(isinstance(x, jax.core.Tracer) or len(x.devices()) > 1 for x in arrays):
+        return function(*trees)
+    count = len(jax.tree.leaves([tree for tree, flag in zip(trees, mapped) if flag])[0])
+    types, structure = jax.tree.flatten(jax.tree.map(jax.typeof, trees))
+
+    def at_width(width: int) -> Any:
+        return function if width == count else _sliced(function, mapped, width)
+
+    def bytes_for(width: int) -> int:
+        known = _footprints(function, structure, *types)
+        if width not in known:
+            known[width] = placement.footprint(at_width(width).lower(*trees).compile())
+        return known[width]
+
+    device = placement.committed_device(arrays) or next(iter(arrays[0].devices()))
+    return at_width(placement.most_that_fit(bytes_for, count, placement.free_bytes(device)))(*trees)
+
+
+@functools.lru_cache(maxsize=512)
+def _footprints(*key: Any) -> dict[int, int]:
+    """The bytes at each width, as far as they are known."""
+    return {}
+
+
+@functools.lru_cache(maxsize=128)
+def _sliced(function: Callable, mapped: tuple[bool, ...], width: int) -> Callable:
+    return jax.jit(lambda *trees: in_slices(*restrict(function, trees, mapped), width))
 
 
 def _series_sharding(leaf: Any) -> NamedSharding | None:

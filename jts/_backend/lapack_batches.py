@@ -6,9 +6,12 @@ chunk of series on every core, all of the pool can end up waiting for itself, fo
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from jax import Array, lax
+
+from jts._backend.rewriting import contains, replaced, rewritten, rewritten_within
 
 _LEAST_SHARED_FLOPS = 200_000
 
@@ -18,12 +21,23 @@ _COSTS = dict(
 )
 
 
-def is_too_large(equation: Any) -> bool:
+def guarded(jaxpr: Any) -> Any:
+    """The program with each batch that is too large cut into pieces."""
+    return rewritten(_guard, jaxpr) if contains(_is_too_large, jaxpr) else jaxpr
+
+
+def _guard(equation: Any) -> Any:
+    if _is_too_large(equation):
+        return replaced(equation, partial(_in_pieces, equation))
+    return rewritten_within(_guard, equation)
+
+
+def _is_too_large(equation: Any) -> bool:
     """Whether an equation of a jaxpr is a batch that jaxlib might share out."""
     return equation.primitive.name in _COSTS and math.prod(_batch(equation)) > _safe_size(equation)
 
 
-def in_pieces(equation: Any, *args: Array) -> Sequence[Array]:
+def _in_pieces(equation: Any, *args: Array) -> Sequence[Array]:
     """The results of such an equation, from a loop over smaller batches."""
     primitive, batch = equation.primitive, _batch(equation)
     flat = [x.reshape(-1, *x.shape[len(batch) :]) for x in args]

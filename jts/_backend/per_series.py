@@ -1,8 +1,8 @@
 """Runs a function of one series in the way that suits the platform.
 
-Under `vmap`, a `cond` runs both branches and a `while_loop` lasts as long as its slowest member.
-An accelerator accepts that for the sake of width. A CPU does better to take one series at a time
-through a compiled function: each series then pays only for its own length, gaps and iterations.
+A CPU takes one series at a time through a compiled function, so that each pays only for its own length,
+gaps and iterations. An accelerator takes them side by side. Which it is becomes known only when the call
+is lowered, so the function is traced for a CPU, and again if need be.
 """
 
 import functools
@@ -13,8 +13,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jts._backend import series_call
-from jts._backend.conventions import is_within_series, within_series
+from jts._backend import platforms, series_call
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -41,7 +40,7 @@ def per_series(
 
     @functools.wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> R:
-        if is_within_series():
+        if platforms.is_within_series():
             return function(*args, **kwargs)
         leaves, tree = jax.tree.flatten((args, kwargs))
         arrays = [leaf for leaf in leaves if isinstance(leaf, jax.Array)]
@@ -52,16 +51,16 @@ def per_series(
             args, kwargs = jax.tree.unflatten(tree, [next(given) if x is None else x for x in static])
             return callee(*args, **kwargs)
 
-        with within_series():
+        with platforms.within_series(platforms.CPU):
             trace = jax.make_jaxpr(functools.partial(apply, function), return_shape=True)
             traced, result = trace(*map(series_call.type_of, arrays))
         types, result_tree = jax.tree.flatten(result)
         mesh = jax.sharding.get_abstract_mesh()
 
         def program(*arrays: Array) -> Sequence[Array]:
-            if jax.sharding.get_abstract_mesh() == mesh:
+            if platforms.current() == platforms.CPU and jax.sharding.get_abstract_mesh() == mesh:
                 return jax.core.eval_jaxpr(traced.jaxpr, traced.consts, *arrays)
-            return jax.tree.leaves(apply(function, *arrays))  # A trace holds only on its own mesh.
+            return jax.tree.leaves(apply(function, *arrays))  # A trace holds only for its platform and mesh.
 
         def paired(cotangents: dict[int, Array], *arrays: Array) -> Array:
             assert pairing is not None

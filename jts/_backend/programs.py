@@ -10,12 +10,8 @@ import numpy as np
 from jax import Array, lax
 from threadpoolctl import ThreadpoolController
 
+from jts._backend import placement, platforms, releases, threads
 from jts._backend.packing import Leaf, Packing
-
-# Higher levels take a fifth longer to compile and run no faster.
-_QUICK_COMPILATION = {"xla_backend_optimization_level": 1}
-# The cores are busy with other chunks, and an FFT that waits for XLA's pool from within it never ends.
-_ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner", "xla_cpu_multi_thread_eigen": False}
 
 
 class Job(NamedTuple):
@@ -66,15 +62,10 @@ def padded_length(length: int) -> int:
     return max(-(-(length - extra) // step) * step, 32) + extra
 
 
-def is_cpu(device: Any) -> bool:
-    """Whether a value of `jax.default_device` stands for a CPU."""
-    return getattr(device, "platform", device or jax.default_backend()) == "cpu"
-
-
 @functools.lru_cache(maxsize=512)
-def compile_job(job: Job, limits: Limits, device: Any) -> Program:
+def compile_job(job: Job, limits: Limits, device: Any, platform: platforms.Platform) -> Program:
     """Compiles ahead of time: once for all threads, and safe to call while a caller is tracing."""
-    with jax.enable_x64(job.dtype == np.float64), jax.disable_jit(False):
+    with jax.enable_x64(job.dtype == np.float64), jax.disable_jit(False), jax.default_device(device):
         one = jax.jit(lambda *leaves: job.kernel(*jax.tree.unflatten(job.tree, leaves)))
         result = one.eval_shape(*(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in job.leaves))
         types, result_tree = jax.tree.flatten(result)
@@ -83,15 +74,29 @@ def compile_job(job: Job, limits: Limits, device: Any) -> Program:
         results = Packing([Leaf(x.shape, x.dtype, True, flag) for x, flag in zip(types, timed)])
 
         row_bytes = sum(x.size * x.dtype.itemsize for x in arguments.packed + results.packed if x.mapped)
-        rows = 1 << max(min(limits.bytes // max(row_bytes, 1), limits.rows), 1).bit_length() - 1
-        inputs = [
-            jax.ShapeDtypeStruct((rows if x.mapped else 1, *x.shape), x.dtype) for x in arguments.packed
-        ]
-        width = min(limits.width, rows)
-        part = functools.partial(_part, one, arguments, results, width)
-        chunk = jax.jit(functools.partial(_chunk, part, arguments, results, rows, width))
-        options: Any = _QUICK_COMPILATION | (_ONE_THREAD if limits.rows > 1 else {})
-        call = chunk.lower(np.int32(0), *inputs).compile(options if is_cpu(device) else None)
+        wanted = 1 << max(min(limits.bytes // max(row_bytes, 1), limits.rows), 1).bit_length() - 1
+
+        @functools.cache
+        def compiled(rows: int) -> Any:
+            width = min(limits.width, rows)
+            inputs = [
+                jax.ShapeDtypeStruct((rows if x.mapped else 1, *x.shape), x.dtype) for x in arguments.packed
+            ]
+            part = functools.partial(_part, one, arguments, results, width)
+            lowered = jax.jit(functools.partial(_chunk, part, arguments, results, rows, width)).lower(
+                np.int32(0), *inputs
+            )
+            return (
+                releases.compile_for_cpu(lowered, limits.rows > 1)
+                if device.platform == "cpu"
+                else lowered.compile()
+            )
+
+        room = placement.free_bytes(device) // (1 if platform.side_by_side else threads.cores())
+        rows = placement.most_that_fit(
+            lambda n: placement.footprint(compiled(n)) + n * row_bytes, wanted, room
+        )
+        call, width = compiled(rows), min(limits.width, rows)
     return Program(call, rows, width, arguments, results, result_tree, ThreadpoolController())
 
 

@@ -15,11 +15,11 @@ from jax import Array, lax
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
-from jts._backend.conventions import within_series
+from jts._backend import platforms, side_by_side
+from jts._backend.rewriting import Program
 from jts._backend.rules import restrict
-from jts._backend.whole_loop import Program, compile_whole
-
-Levels = tuple[tuple[bool, ...], ...]  # For each vmap, outermost first: the arguments that it maps.
+from jts._backend.side_by_side import Levels
+from jts._backend.whole_loop import lower_for_cpu
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,10 +41,7 @@ def type_of(array: Any, batch_axes: int = 0) -> jax.ShapeDtypeStruct:
 
 
 def _result_types(*args: Any, call: Call, levels: Levels) -> list[Any]:
-    batch = []
-    for depth, mapped in enumerate(levels):
-        index = mapped.index(True)
-        batch.append(args[index].shape[sum(outer[index] for outer in levels[:depth])])
+    batch = side_by_side.batch_shape(levels, args)
     return [jax.core.ShapedArray((*batch, *result.shape), result.dtype) for result in call.types]
 
 
@@ -139,23 +136,29 @@ def _transpose(cotangents: Any, *args: Any, call: Call, levels: Levels) -> Any:
 
 
 def _one_at_a_time(*args: Array, call: Call, levels: Levels) -> Sequence[Array]:
-    def loop(inner: Program, mapped: Sequence[bool], *args: Array) -> Sequence[Array]:
-        function, batch = restrict(inner, args, mapped)
-        return lax.map(lambda row: function(*row), batch, batch_size=call.lanes)
+    def looped(program: Program, lanes: int | None) -> Program:
+        for mapped in reversed(levels):
+            program = functools.partial(_loop, program, mapped, lanes)
+        return program
 
-    program = call.program
-    for mapped in reversed(levels):
-        program = functools.partial(loop, program, mapped)
-    with within_series():
-        return compile_whole(program, *args)
+    with platforms.within_series(platforms.CPU):
+        if any(map(jax.export.is_symbolic_dim, side_by_side.batch_shape(levels, args))):
+            return looped(functools.partial(lower_for_cpu, call.program), None)(*args)
+        return lower_for_cpu(
+            looped(call.program, call.lanes), *args, maps=len(levels), in_vectors=bool(call.lanes)
+        )
 
 
-def _side_by_side(*args: Array, call: Call, levels: Levels) -> Sequence[Array]:
-    program = call.program
-    for mapped in reversed(levels):
-        program = jax.vmap(program, tuple(0 if flag else None for flag in mapped))
-    with within_series():
-        return program(*args)
+def _loop(program: Program, mapped: Sequence[bool], lanes: int | None, *args: Array) -> Sequence[Array]:
+    function, batch = restrict(program, args, mapped)
+    return lax.map(lambda row: function(*row), batch, batch_size=lanes)
+
+
+def _lower(native: platforms.Platform, *args: Array, call: Call, levels: Levels) -> Sequence[Array]:
+    platform = platforms.selected() or native
+    if platform.side_by_side:
+        return side_by_side.run(platform, call.program, levels, *args)
+    return _one_at_a_time(*args, call=call, levels=levels)
 
 
 _call_p = core.Primitive("jts_per_series")
@@ -165,5 +168,5 @@ _call_p.def_abstract_eval(_result_types)
 batching.fancy_primitive_batchers[_call_p] = _batch
 ad.primitive_jvps[_call_p] = _jvp
 ad.primitive_transposes[_call_p] = _transpose
-mlir.register_lowering(_call_p, mlir.lower_fun(_side_by_side, multiple_results=True))
-mlir.register_lowering(_call_p, mlir.lower_fun(_one_at_a_time, multiple_results=True), "cpu")
+mlir.register_lowering(_call_p, mlir.lower_fun(functools.partial(_lower, platforms.ACCELERATOR), True))
+mlir.register_lowering(_call_p, mlir.lower_fun(functools.partial(_lower, platforms.CPU), True), "cpu")

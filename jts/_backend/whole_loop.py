@@ -1,8 +1,8 @@
 """Compiles loops on CPU as single functions.
 
-XLA's CPU runtime dispatches each operation of a loop body on its own, which costs many times the
+XLA's CPU runtime can dispatch each operation of a loop body on its own, which costs many times the
 arithmetic of a filter step. An undocumented attribute makes it emit a call as one function instead.
-This file is the only user of that attribute, and no result depends on it.
+`releases` says where that pays.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,33 +12,70 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.experimental.xla_metadata import set_xla_metadata
 from jax.extend import core
-from jax.interpreters import mlir, partial_eval
+from jax.interpreters import partial_eval
 
-from jts._backend import lapack_batches
+from jts._backend import lapack_batches, releases
 from jts._backend.indexing import element, with_element
 from jts._backend.inline import is_inline, is_inline_equation
-
-Program = Callable[..., Sequence[Array]]
+from jts._backend.rewriting import Program, contains, replaced, rewritten, rewritten_within
 
 _LOOPS = ("scan", "while")
 _HEAVY_BYTES = 1 << 18
 
 
-def compile_whole(program: Program, *args: Array) -> Sequence[Array]:
-    """Evaluates `program` as one function or, failing that, each of its loops as one."""
+def lower_for_cpu(program: Program, *args: Array, maps: int = 0, in_vectors: bool = False) -> Sequence[Array]:
+    """Evaluates `program`, with its factorisations guarded and its loops marked where that pays.
+
+    Its outermost `maps` loops run over series, several at a time if `in_vectors`.
+    """
     traced = jax.make_jaxpr(program)(*args)
+    if releases.dispatches_every_loop() or (
+        releases.dispatches_heavy_loops() and (in_vectors or _gains(traced.jaxpr, maps))
+    ):
+        return _with_marks(traced, *args)
+    return jax.core.eval_jaxpr(lapack_batches.guarded(traced.jaxpr), traced.consts, *args)
+
+
+def _gains(jaxpr: Any, maps: int) -> bool:
+    """Whether a series has a loop over large arrays, or is a search in a chunk: one `while` in another."""
+    if not maps:
+        return contains(lambda x: _is_heavy_loop(x) or (_is_while(x) and _holds(_is_while, x)), jaxpr)
+    bodies = [x.params["jaxpr"].jaxpr for x in jaxpr.eqns if x.primitive.name == "scan"]
+    return any(_gains(body, maps - 1) if maps > 1 else contains(_is_heavy_loop, body) for body in bodies)
+
+
+def _is_while(equation: Any) -> bool:
+    return equation.primitive.name == "while"
+
+
+def _holds(test: Callable[[Any], bool], equation: Any) -> bool:
+    return any(contains(test, inner) for inner in core.jaxprs_in_params(equation.params))
+
+
+def _is_heavy_loop(equation: Any) -> bool:
+    if equation.primitive.name not in _LOOPS or equation.params.get("length") == 0:
+        return False
+    return (
+        sum(x.aval.size * x.aval.dtype.itemsize for x in (*equation.invars, *equation.outvars))
+        >= _HEAVY_BYTES
+    )
+
+
+def _with_marks(traced: Any, *args: Array) -> Sequence[Array]:
+    """Makes the whole program one function or, failing that, each of its loops."""
     # XLA cannot see that a result of a marked loop goes unused, so dead code is removed here.
     live, _ = partial_eval.dce_jaxpr(traced.jaxpr, [True] * len(traced.out_avals), instantiate=True)
     if is_inline(live) and any(equation.primitive.name in _LOOPS for equation in live.eqns):
-        sealed = _rewritten(_seal_heavy_loops, live)
+        sealed = rewritten(_seal_heavy_loops, live)
         return _as_one_function(partial(jax.core.eval_jaxpr, sealed, traced.consts), *args)
-    return jax.core.eval_jaxpr(_rewritten(_mark_outermost_loops, live), traced.consts, *args)
+    return jax.core.eval_jaxpr(
+        lapack_batches.guarded(rewritten(_mark_outermost_loops, live)), traced.consts, *args
+    )
 
 
 def _marked(function: Callable, *args: Any) -> Any:
-    return set_xla_metadata(jax.jit(function)(*args), xla_cpu_small_call="true", inlineable="false")
+    return releases.marked(jax.jit(function)(*args))
 
 
 def _as_one_function(program: Program, *args: Array) -> Sequence[Array]:
@@ -53,28 +90,24 @@ def _as_one_function(program: Program, *args: Array) -> Sequence[Array]:
 
 def _mark_outermost_loops(equation: Any) -> Any:
     if equation.primitive.name in _LOOPS and is_inline_equation(equation):
-        return _replaced(equation, partial(_as_one_function, _program_of(_seal_heavy_loops(equation))))
-    if lapack_batches.is_too_large(equation):
-        return _replaced(equation, partial(lapack_batches.in_pieces, equation))
-    return _rewritten_within(_mark_outermost_loops, equation)
+        return replaced(equation, partial(_as_one_function, _program_of(_seal_heavy_loops(equation))))
+    return rewritten_within(_mark_outermost_loops, equation)
 
 
 def _seal_heavy_loops(equation: Any) -> Any:
     """Makes each step of a loop over large arrays a function of its own.
 
-    From jax 0.12.2, XLA ignores the attribute if operations in a loop could run side by side on large
+    On jax 0.12.2, XLA ignores the attribute if operations in a loop could run side by side on large
     arrays, even if each touches one entry. It does not look inside a marked step.
     """
-    if jax.__version_info__ < (0, 12, 2):  # Not needed there, and 0.10 can fail to link nested marks.
+    if not releases.dispatches_heavy_loops():  # Not needed there, and 0.10 can fail to link nested marks.
         return equation
-    equation = _rewritten_within(_seal_heavy_loops, equation)
-    if equation.primitive.name not in _LOOPS or equation.params.get("length") == 0:
-        return equation
-    if sum(x.aval.size * x.aval.dtype.itemsize for x in (*equation.invars, *equation.outvars)) < _HEAVY_BYTES:
+    equation = rewritten_within(_seal_heavy_loops, equation)
+    if not _is_heavy_loop(equation):
         return equation
     sealed = _sealed_scan if equation.primitive.name == "scan" else _sealed_while
     # Without the barrier, XLA would move a constant array into the loop and fill it at every step.
-    return _replaced(equation, lambda *args: sealed(equation, *lax.optimization_barrier(args)))
+    return replaced(equation, lambda *args: sealed(equation, *lax.optimization_barrier(args)))
 
 
 def _sealed_while(equation: Any, *args: Array) -> Sequence[Array]:
@@ -101,31 +134,5 @@ def _sealed_scan(equation: Any, *args: Array) -> Sequence[Array]:
     return lax.fori_loop(0, length, partial(_marked, step), [*args[n_constant:n_unsliced], *blank])
 
 
-def _rewritten(rewrite: Callable[[Any], Any], node: Any) -> Any:
-    """A jaxpr, or a parameter that holds some, with `rewrite` applied to its equations."""
-    if isinstance(node, tuple) and any(core.jaxprs_in_params({"": node})):
-        return getattr(node, "_make", tuple)(_rewritten(rewrite, part) for part in node)
-    if isinstance(node, core.Jaxpr):
-        return node.replace(eqns=[rewrite(equation) for equation in node.eqns])
-    if isinstance(node, core.ClosedJaxpr):
-        return node.replace(jaxpr=_rewritten(rewrite, node.jaxpr))
-    return node
-
-
-def _rewritten_within(rewrite: Callable[[Any], Any], equation: Any) -> Any:
-    return equation.replace(params={name: _rewritten(rewrite, x) for name, x in equation.params.items()})
-
-
 def _program_of(equation: Any) -> Program:
     return partial(equation.primitive.bind, **equation.params)
-
-
-def _replaced(equation: Any, program: Program) -> Any:
-    types = tuple(variable.aval for variable in equation.outvars)
-    return equation.replace(primitive=_stand_in_p, params={"program": program, "types": types})
-
-
-_stand_in_p = core.Primitive("jts_stand_in")
-_stand_in_p.multiple_results = True
-_stand_in_p.def_abstract_eval(lambda *args, program, types: types)
-mlir.register_lowering(_stand_in_p, mlir.lower_fun(lambda *args, program, types: program(*args), True))

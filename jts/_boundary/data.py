@@ -3,10 +3,11 @@
 import dataclasses
 from typing import TYPE_CHECKING, Any
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jts._backend.devices import is_on_one_cpu
+from jts._backend.placement import is_on_host
 from jts._boundary import matching
 from jts._boundary.execute import Operand, is_concrete, namespace
 from jts._boundary.values import as_real, is_pandas
@@ -158,11 +159,12 @@ def read_next(
 def may_have_gaps(y: Data, exog: Operand) -> bool:
     """False if it is cheap to see that no series has a missing point between two observed ones."""
     arrays = y.values, exog.tree
-    if not (is_concrete(arrays) and all(map(is_on_one_cpu, arrays))):
+    if not is_concrete(arrays) or any(isinstance(x, jax.Array) and len(x.devices()) > 1 for x in arrays):
         return True
-    observed = np.isfinite(np.asarray(y.values))
-    if exog.tree.size:
-        observed = observed & np.isfinite(np.asarray(exog.tree)).all(-1)
+    values, regressors = (np.asarray(x) if is_on_host(x) else x for x in arrays)
+    observed = namespace(values).isfinite(values)
+    if regressors.size:
+        observed = observed & namespace(regressors).isfinite(regressors).all(-1)
     if observed.all():
         return False
     return bool(((observed[..., 1:] > observed[..., :-1]).sum(-1) + observed[..., 0] > 1).any())

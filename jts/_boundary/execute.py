@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jts._backend import chunks, devices
+from jts._backend import chunks, devices, placement
 from jts._backend.packing import Leaf
 from jts._backend.programs import Job, padded_length
 
@@ -44,6 +44,7 @@ def run(
     *operands: Operand,
     timed_results: Any = False,
     slow: bool = False,
+    seconds_per_value: float = 0.0,
     into: np.ndarray | None = None,
 ) -> Any:
     """Maps `function(*static, *trees)` over the operands' batch axes, which broadcast.
@@ -58,6 +59,8 @@ def run(
         timed_results: A prefix of the result's tree, true where time is the leading axis.
         slow: Whether a series takes far longer than copying it. A CPU then shares out even a few, and
             shows a progress bar after a while.
+        seconds_per_value: Roughly the least that a CPU core takes for each value of the data. Host data goes
+            to a GPU only if this makes the job a long one.
         into: For host data, the memory for the first result, which must be large.
     """
     batch, kernel = common_batch(operands), Bound(function, static)
@@ -70,16 +73,18 @@ def run(
     traced = any(isinstance(leaf, jax.core.Tracer) for leaf in in_jax)
     gives_jax = traced or any(isinstance(leaf, jax.Array) for leaf in data)
     dtype = _jax_dtype(in_jax) if gives_jax else data[0].dtype
-    if traced or (gives_jax and not all(map(devices.is_on_one_cpu, in_jax))):
+    if traced or (gives_jax and not all(map(placement.is_on_host, in_jax))):
         mapped = tuple(bool(operand.batch) for operand in operands)
         return devices.run_in_place(_mapped(kernel, mapped, len(batch), dtype), trees, mapped)
 
     arrays, types, padding = _on_host(leaves, owners, batch, dtype)
     job = Job(kernel, tree, types, dtype, timed_results)
-    rows, result_tree = chunks.run(job, arrays, math.prod(batch), padding, slow, into)
+    committed = placement.committed_device(in_jax) if gives_jax else None
+    device = committed or placement.device_for_host_data(seconds_per_value * data[0].size)
+    rows, result_tree = chunks.run(job, device, arrays, math.prod(batch), padding, slow, into)
     results = [np.ascontiguousarray(x).reshape(batch + x.shape[1:]) if batch else x[0] for x in rows]
     if gives_jax:
-        results = jax.device_put(results, devices.committed_device(in_jax))
+        results = jax.device_put(results, committed)
     return jax.tree.unflatten(result_tree, results)
 
 

@@ -10,10 +10,18 @@ from jax import Array, lax
 Tree = TypeVar("Tree")
 
 
+def push_forward(function: Callable, primals: tuple, tangents: tuple, has_aux: bool = False) -> Any:
+    """`jax.jvp` for many tangents, which lie along the leading axis."""
+
+    def along(tangents: tuple) -> tuple:
+        return jax.jvp(function, primals, tangents, has_aux=has_aux)
+
+    return jax.vmap(along, out_axes=(None, 0, None)[: 2 + has_aux])(tangents)
+
+
 def value_and_jacobian(function: Callable[[Array], Any], x: Array) -> tuple[Any, Any]:
     """Forward mode along every coordinate of the vector `x`, which becomes the leading axis."""
-    along = jax.vmap(lambda direction: jax.jvp(function, (x,), (direction,)), out_axes=(None, 0))
-    return along(jnp.eye(x.size, dtype=x.dtype))
+    return push_forward(function, (x,), (jnp.eye(x.size, dtype=x.dtype),))
 
 
 def jacobian_by_rows(function: Callable[[Array], Array], x: Array) -> Array:

@@ -10,7 +10,8 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._backend.indexing import element, with_element
+from jts._backend import loops
+from jts._backend.indexing import element, pick, with_element
 from jts._kernels.linalg import epsilon
 from jts._kernels.shifts import advance
 
@@ -39,49 +40,45 @@ def pin(difference: Array, unknown: Array, observed: Array, start: Array) -> Pin
     """Eliminates unknown directions, with pivoting, as the points from `start` on reveal them."""
     size, length = len(unknown), len(observed)
     gains = jnp.zeros((size + 1, size), unknown.dtype)
-    nothing = Pins(jnp.zeros(length, jnp.int32), gains, jnp.zeros(length, bool), unknown)
     if not size:
-        return nothing
+        return Pins(jnp.zeros(length, jnp.int32), gains, jnp.zeros(length, bool), unknown)
     difference, unknown = lax.stop_gradient((difference, unknown))
     rank = jnp.any(unknown != 0, axis=1).sum(dtype=jnp.int32)
 
-    def step(carry: tuple[Array, Array, Pins]) -> tuple[Array, Array, Pins]:
-        t, found, pins = carry
-        effects = pins.unknown[:, 0]
-        moved = advance(pins.unknown) - effects[:, None] * difference[1:]
+    def step(carry: tuple[Array, Array, Array], seen: Array) -> tuple[tuple, tuple[Array, Array]]:
+        found, gains, unknown = carry
+        effects = unknown[:, 0]
+        moved = advance(unknown) - effects[:, None] * difference[1:]
         pivot = jnp.argmax(jnp.abs(effects))
         # Effects are ratios of small integers, so anything tiny is rounding error.
         undetermined = jnp.abs(element(effects, pivot)) > epsilon(unknown) ** 0.5
-        pinned = undetermined & element(observed, t)
+        pinned = undetermined & seen
         gain = jnp.where(pinned, element(moved, pivot) / element(effects, pivot), 0)
         resolved = pinned & (jnp.arange(size) == pivot)
         row = jnp.where(pinned, found + 1, 0)
-        pins = Pins(
-            with_element(pins.gain_index, t, row),
-            with_element(pins.gains, row, gain),
-            with_element(pins.undetermined, t, undetermined),
-            jnp.where(resolved[:, None], 0, moved - effects[:, None] * gain),
-        )
-        return t + 1, found + pinned, pins
+        unknown = jnp.where(resolved[:, None], 0, moved - effects[:, None] * gain)
+        return (found + pinned, with_element(gains, row, gain), unknown), (row, undetermined)
 
-    carry = start, jnp.int32(0), nothing._replace(unknown=unknown)
-    return lax.while_loop(lambda c: (c[0] < length) & (c[1] < rank), step, carry)[2]
+    carry = jnp.int32(0), gains, unknown
+    (_, gains, unknown), outputs = loops.scan_while(lambda c: c[0] < rank, step, carry, observed, start)
+    return Pins(outputs[0], gains, outputs[1], unknown)
 
 
 def differences(difference: Array, rows: Array, regular: Array, pins: Pins) -> Array:
     """`difference(B)` applied to each row (m, T), with a gap bridged by its own prediction.
 
-    The result is zero except at `regular` points, and free of the unknown starting levels.
+    The rows are zero at gaps. The result is zero except at `regular` points, and free of the unknown
+    starting levels.
     """
     if len(difference) == 1:
-        return jnp.where(regular, rows, 0)
+        return rows
 
     def step(state: Array, inputs: tuple[Array, Array, Array]) -> tuple[Array, Array]:
         values, is_regular, index = inputs
         errors = values - state[:, 0]
         taken = jnp.where(is_regular, values, state[:, 0])
         state = advance(state) - taken[:, None] * difference[1:]
-        return state + errors[:, None] * element(pins.gains, index), jnp.where(is_regular, errors, 0)
+        return state + errors[:, None] * pick(pins.gains, index), jnp.where(is_regular, errors, 0)
 
     state = jnp.zeros((len(rows), len(difference) - 1), rows.dtype)
-    return lax.scan(step, state, (rows.T, regular, pins.gain_index))[1].T
+    return loops.scan(step, state, (rows.T, regular, pins.gain_index))[1].T

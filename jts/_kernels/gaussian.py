@@ -2,14 +2,67 @@
 
 import math
 from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jts._kernels.derivatives import value_and_jacobian
-from jts._kernels.linalg import inner_products
+from jts._backend import loops, platforms
+from jts._kernels.derivatives import push_forward, value_and_jacobian
+from jts._kernels.linalg import inner_products, row_sums, safe_sqrt
 
 Innovations = tuple[Array, Array]
+
+
+class Recursion(NamedTuple):
+    """A filter as its steps, over stretches of a series that can run side by side.
+
+    `step(state, (values, flags))` gives the next state, and vectors of standardised errors and of their
+    variances. It is a `jax.tree_util.Partial` that holds the coefficients. The other fields
+    have a leading axis of stretches, and the last three have time after that.
+    """
+
+    step: Any
+    state: Any
+    values: Any
+    flags: Any
+    wanted: Array
+
+    def innovations(self) -> Innovations:
+        def through(state: Any, values: Any, flags: Any, wanted: Array) -> tuple[Array, Array]:
+            return loops.scan(loops.masked(self.step), state, (wanted, (values, flags)))[1]
+
+        errors, variances = _over_stretches(through)(*self[1:])
+        logs = jnp.log(jnp.where(self.wanted[..., None], variances, 1))
+        return errors.ravel(), row_sums(logs.ravel()[None])[0]
+
+
+class Filter(Protocol):
+    """A model with its series, for forward mode only."""
+
+    def innovations(self) -> Innovations: ...
+
+    def recursion(self) -> Recursion: ...
+
+
+def condensed(filter: Filter) -> Innovations:
+    """`filter.innovations()` or, side by side, one error with their sum of squares, which is never stored."""
+    if not platforms.current().side_by_side:
+        return filter.innovations()
+    recursion = filter.recursion()
+
+    def add(carry: tuple, inputs: tuple) -> tuple[tuple, None]:
+        state, (errors, variances) = loops.masked(recursion.step)(carry[0], inputs)
+        logs = jnp.log(jnp.where(inputs[0], variances, 1))
+        return (state, sum((jnp.stack([e * e, log]) for e, log in zip(errors, logs)), carry[1])), None
+
+    def through(state: Any, values: Any, flags: Any, wanted: Array) -> Array:
+        zeros = jnp.zeros(2, jax.tree.leaves(state)[0].dtype)
+        return loops.scan(add, (state, zeros), (wanted, (values, flags)))[0][1]
+
+    squares, log_det = _over_stretches(through)(*recursion[1:]).sum(0)
+    return safe_sqrt(squares)[None], log_det
 
 
 def sum_of_squares(errors: Array) -> Array:
@@ -30,18 +83,86 @@ def profile_loss(innovations: Innovations, count: Array) -> Array:
     return (count * jnp.log(sum_of_squares(errors) / count) + log_det) / 2
 
 
-def gauss_newton(
-    innovations: Callable[[Array], Innovations], x: Array, count: Array
-) -> tuple[Array, Array, Array]:
-    """`profile_loss` at `x`, its gradient and its Gauss-Newton curvature, in one forward pass.
+class Moments(NamedTuple):
+    """The inner products of the errors and their slopes, and the log determinant followed by its slopes."""
+
+    products: Array
+    log_det: Array
+
+
+def moments(filter_at: Callable[[Array], Filter], x: Array) -> Moments:
+    """What `gauss_newton` needs of a filter, in one forward pass with a tangent for each entry of `x`."""
+    if platforms.current().side_by_side:
+        return _moments_in_the_carry(lambda x: filter_at(x).recursion(), x)
+    return moments_of_innovations(lambda x: filter_at(x).innovations(), x)
+
+
+def moments_of_innovations(innovations: Callable[[Array], Innovations], x: Array) -> Moments:
+    """`moments` from stored errors, which a CPU multiplies in vectors."""
+    (errors, log_det), (slopes, log_det_slopes) = value_and_jacobian(innovations, x)
+    cross = inner_products(errors[None], slopes)  # Stacking the errors on the slopes would copy them all.
+    products = jnp.block([[sum_of_squares(errors), cross], [cross.T, inner_products(slopes, slopes)]])
+    return Moments(products, _stacked(log_det, log_det_slopes))
+
+
+def _moments_in_the_carry(recursion_at: Callable[[Array], Recursion], x: Array) -> Moments:
+    """`moments` as running sums, with no output over time. Only a triangle of the products is carried."""
+
+    def parts(x: Array) -> tuple[tuple, tuple]:
+        recursion = recursion_at(x)
+        return recursion[:3], recursion[3:]
+
+    basis, size = jnp.eye(len(x), dtype=x.dtype), len(x) + 1
+    (step, states, values), slopes, (flags, wanted) = push_forward(parts, (x,), (basis,), has_aux=True)
+
+    def add(carry: tuple, inputs: tuple) -> tuple[tuple, None]:
+        (state, state_slopes, sums), (values, value_slopes, flags, wanted) = carry, inputs
+
+        def take(step: Any, state: Any, values: Any) -> Any:
+            return loops.masked(step)(state, (wanted, (values, flags)))
+
+        after, moved = push_forward(take, (step, state, values), (slopes[0], state_slopes, value_slopes))
+        variances = jnp.where(wanted, after[1][1], 1)
+        log_rows = _stacked(jnp.log(variances), moved[1][1] * (1 / variances))
+        for errors, logs in zip(_stacked(after[1][0], moved[1][0]).T, log_rows.T):
+            sums += jnp.concatenate([errors[i] * errors[i:] for i in range(size)] + [logs])
+        return (after[0], moved[0], sums), None
+
+    def through(state: Any, state_slopes: Any, values: Any, value_slopes: Any, *rest: Any) -> Array:
+        inputs = values, jax.tree.map(lambda x: jnp.moveaxis(x, 0, 1), value_slopes), *rest
+        return loops.scan(add, (state, state_slopes, jnp.zeros(size * (size + 3) // 2, x.dtype)), inputs)[0][
+            2
+        ]
+
+    state_slopes, value_slopes = jax.tree.map(lambda x: jnp.moveaxis(x, 0, 1), slopes[1:])
+    sums = _over_stretches(through)(states, state_slopes, values, value_slopes, flags, wanted).sum(0)
+    first, last = (pick(jnp.arange(size)[:, None], jnp.arange(size)) for pick in (jnp.minimum, jnp.maximum))
+    return Moments(sums[first * size - first * (first + 1) // 2 + last], sums[-size:])
+
+
+def _over_stretches(function: Callable) -> Callable:
+    """`vmap`, but for a single stretch: axes of length one would keep XLA from fusing."""
+
+    def mapped(*args: Any) -> Any:
+        if len(args[-1]) > 1:
+            return jax.vmap(function)(*args)
+        return jax.tree.map(lambda x: x[None], function(*jax.tree.map(lambda x: x[0], args)))
+
+    return mapped
+
+
+def _stacked(value: Array, slopes: Array) -> Array:
+    return jnp.concatenate([value[None], slopes])
+
+
+def gauss_newton(moments: Moments, count: Array) -> tuple[Array, Array, Array]:
+    """`profile_loss`, its gradient and its Gauss-Newton curvature.
 
     The loss is a monotone function of the sum of squares of errors * exp(log_det / (2 count)).
     """
-    (errors, log_det), (slopes, log_det_slopes) = value_and_jacobian(innovations, x)
-    rows = jnp.concatenate([errors[None], slopes])
-    products = inner_products(rows, rows)
+    products, log_det = moments
     variance = products[0, 0] / count
-    fit, spread = products[0, 1:] / variance, log_det_slopes / (2 * count)
+    fit, spread = products[0, 1:] / variance, log_det[1:] / (2 * count)
     cross = (fit + count * spread / 2)[:, None] * spread
     curvature = products[1:, 1:] / variance + cross + cross.T
-    return (count * jnp.log(variance) + log_det) / 2, fit + count * spread, curvature
+    return (count * jnp.log(variance) + log_det[0]) / 2, fit + count * spread, curvature

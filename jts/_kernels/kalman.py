@@ -12,17 +12,19 @@ on a constant gain, at O(state) a step.
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import chex
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._backend.indexing import element
+from jts._backend import loops, platforms
+from jts._backend.indexing import element, pick
 from jts._backend.loops import Steps, reversible_scan_from, scan_from
 from jts._backend.rules import with_reference
-from jts._kernels import schur
+from jts._kernels import schur, stretches
+from jts._kernels.gaussian import Innovations, Recursion
 from jts._kernels.linalg import epsilon, row_sums, safe_sqrt, semidefinite_cholesky
 from jts._kernels.shifts import advance, resize
 
@@ -67,7 +69,7 @@ def stationary_covariance(ar: Array, ma: Array) -> Array:
     def sum_diagonals(below: Array, row: Array) -> tuple[Array, Array]:
         return advance(below) + row, advance(below) + row
 
-    return lax.scan(sum_diagonals, jnp.zeros_like(phi), added, reverse=True)[1]
+    return loops.scan(sum_diagonals, jnp.zeros_like(phi), added, reverse=True)[1]
 
 
 def _outer(left: Array, right: Array) -> Array:
@@ -89,7 +91,7 @@ def _update(belief: Belief, phase: System, point: Observations, gains: Array | N
     variance = jnp.maximum(belief.cov[0, 0], -shock_variance / 2) + shock_variance
     cross = advance(belief.cov[0]) + shock_variance * ma
     optimal = ar + cross / variance
-    fixed = 0 if gains is None or point.gain_index is None else element(gains, point.gain_index)
+    fixed = 0 if gains is None or point.gain_index is None else pick(gains, point.gain_index)
     gain = jnp.where(point.regular, optimal, fixed)
     mean = advance(belief.mean) + ar * prediction + gain * (point.values - prediction)
     cov = (
@@ -98,6 +100,18 @@ def _update(belief: Belief, phase: System, point: Observations, gains: Array | N
         + _outer(optimal - gain, optimal - gain) * variance
     )
     return Belief(mean, cov), variance
+
+
+def _rows(data: Observations, period: int) -> Observations:
+    return jax.tree.map(lambda x: x.reshape(-1, period), data._replace(gains=None))
+
+
+def _through_row(step: Callable, system: System, carry: Any, points: Observations) -> tuple[Any, Any]:
+    """Takes the variables of one row in turn."""
+    if len(system.ar) > 1:
+        return loops.scan(step, carry, (system, points))
+    carry, outputs = step(carry, jax.tree.map(lambda x: x[0], (system, points)))
+    return carry, jax.tree.map(lambda x: x[None], outputs)
 
 
 class _Progress(NamedTuple):
@@ -148,34 +162,92 @@ def _run(
 
     def row(step: Callable, progress: _Progress, points: Observations) -> tuple[_Progress, tuple]:
         ahead = progress.belief.mean[:period] + (0 if points.offset is None else points.offset)
-        progress, outputs = lax.scan(step, progress, (system, points), unroll=period == 1)
+        progress, outputs = _through_row(step, system, progress, points)
         return progress, (*outputs, ahead) if by_row else outputs
 
     steps = Steps(partial(row, adapt), partial(row, coast), lambda progress: progress.calm > size)
-    rows = jax.tree.map(lambda x: x.reshape(-1, period), data._replace(gains=None))
+    rows = _rows(data, period)
     progress, outputs = scan(
         steps, _Progress(belief, jnp.int32(0), impulse), rows, rows.regular.all(1), start
     )
     return Run(progress.belief, *(x.ravel() for x in outputs))
 
 
+def _run_forward(by_row: bool, system: System, belief: Belief, data: Observations, start: Array) -> Run:
+    """`_run` by the fastest loops, which allow forward mode only."""
+    whole = Filter(system, belief, data, start)
+    if whole.stretch_length == whole.length:
+        return _run(scan_from, by_row, system, belief, data, start)
+
+    def through(belief: Belief, values: tuple, flags: tuple, wanted: Array) -> Run:
+        stretch = jax.tree.map(jnp.ravel, _joined(values, flags))._replace(gains=data.gains)
+        return _run(scan_from, by_row, system, belief, stretch, (~wanted).sum())
+
+    runs = jax.vmap(through)(*whole.recursion()[1:])
+    last = jax.tree.map(lambda x: x[-1], runs.belief)
+    return Run(last, *loops.from_blocks(runs[1:], len(data.values)))
+
+
 def run(system: System, belief: Belief, data: Observations, start: Array) -> Run:
     """Filters the periods from `start` on; results for earlier ones are zero."""
     chex.assert_shape([system.ar, system.ma], (len(system.variance), len(belief.mean)))
-    fast, reversible = (partial(_run, scan, len(system.ar) > 1) for scan in (scan_from, reversible_scan_from))
+    by_row = len(system.ar) > 1
+    fast, reversible = partial(_run_forward, by_row), partial(_run, reversible_scan_from, by_row)
     return with_reference(fast, reversible)(system, belief, data, start)
 
 
-def innovations(system: System, belief: Belief, data: Observations, start: Array) -> tuple[Array, Array]:
-    """`standardize` of `run`, which stays as fast under forward mode, but allows no other."""
-    return standardize(data, _run(scan_from, False, system, belief, data, start))
-
-
-def standardize(data: Observations, result: Run) -> tuple[Array, Array]:
+def standardize(data: Observations, result: Run) -> Innovations:
     """The standardised innovations and the log determinant."""
-    variances = jnp.where(data.regular, result.variances, 1)
-    errors = jnp.where(data.regular, data.values - result.predictions, 0)
-    return errors * lax.rsqrt(variances), row_sums(jnp.log(variances)[None])[0]
+    errors, variances = _standardized(data, result.predictions, result.variances)
+    return errors, row_sums(jnp.log(variances)[None])[0]
+
+
+def _standardized(data: Observations, predictions: Array, variances: Array) -> tuple[Array, Array]:
+    variances = jnp.where(data.regular, variances, 1)
+    return jnp.where(data.regular, data.values - predictions, 0) * lax.rsqrt(variances), variances
+
+
+def _joined(values: tuple, flags: tuple) -> Observations:
+    return Observations(values[0], flags[0], values[1], flags[1])
+
+
+def _recursion_step(system: System, gains: Array | None, belief: Belief, inputs: tuple) -> tuple[Belief, Any]:
+    def take(belief: Belief, inputs: tuple[System, Observations]) -> tuple[Belief, tuple[Array, Array]]:
+        after, variance = _update(belief, *inputs, gains)
+        return after, _standardized(inputs[1], _predict(belief.mean, inputs[1]), variance)
+
+    return _through_row(take, system, belief, _joined(*inputs))
+
+
+class Filter(NamedTuple):
+    """The arguments of `run`, as a `gaussian.Filter`."""
+
+    system: System
+    belief: Belief
+    data: Observations
+    start: Array
+
+    @property
+    def length(self) -> int:
+        return len(self.data.values) // len(self.system.ar)
+
+    @property
+    def stretch_length(self) -> int:
+        return platforms.current().stretch_length(self.length, len(self.belief.mean))
+
+    def innovations(self) -> Innovations:
+        return standardize(self.data, _run_forward(False, *self))
+
+    def recursion(self) -> Recursion:
+        system, belief, data, start = self
+        step, rows = jax.tree_util.Partial(_recursion_step, system, data.gains), _rows(data, len(system.ar))
+        inputs = (rows.values, rows.offset), (rows.regular, rows.gain_index), jnp.arange(self.length) >= start
+        values, flags, wanted = loops.in_blocks(inputs, self.stretch_length)
+        if len(wanted) == 1:
+            return Recursion(step, jax.tree.map(lambda x: x[None], belief), values, flags, wanted)
+        nominal = jnp.diag(jnp.resize(system.variance, belief.mean.shape))
+        beliefs = stretches.first_states(loops.masked(step), belief, nominal, (wanted, (values, flags)))
+        return Recursion(step, beliefs, values, flags, wanted)
 
 
 def simulate_errors(key: Array, system: System, cov: Array, length: int, shape: tuple[int, ...]) -> Array:
@@ -192,4 +264,4 @@ def simulate_errors(key: Array, system: System, cov: Array, length: int, shape: 
 
     noise = 4 * size * epsilon(cov) * (jnp.diagonal(cov) + jnp.resize(system.variance, (size,)))
     state = jnp.moveaxis(draws[:size, ..., 0], 0, -1) @ semidefinite_cholesky(cov, noise).T
-    return jnp.moveaxis(lax.scan(step, state, (jnp.arange(length), draws[size:]))[1], 0, -1)
+    return jnp.moveaxis(loops.scan(step, state, (jnp.arange(length), draws[size:]))[1], 0, -1)

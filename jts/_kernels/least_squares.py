@@ -7,8 +7,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
-from jts._backend.conventions import conventions
 from jts._backend.indexing import stretch
+from jts._backend.platforms import conventions
 from jts._kernels.linalg import epsilon
 
 _BLOCK = 1 << 15

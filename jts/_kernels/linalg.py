@@ -6,9 +6,11 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend import loops, platforms
 from jts._backend.indexing import element, stretch
 
 _LANES = 16
+_LARGEST_UNROLLED = 4
 _LONGEST_SUM = 32  # XLA cuts a longer one into slow windows.
 _MOST_PAIRS_IN_A_LOOP = 127  # More would not compile whole, so they go to the library's matrix product.
 
@@ -46,6 +48,8 @@ def inner_products(left: Array, right: Array, offset: Array | int = 0) -> Array:
     length, block = right.shape[1], 4 * _LANES
     if len(left) * len(right) > _MOST_PAIRS_IN_A_LOOP:
         return stretch(left, offset, length) @ right.T
+    if platforms.current().side_by_side:
+        return (stretch(left, offset, length)[:, None] * right).sum(2)
 
     def products(start: Array | int, count: int) -> Array:
         return stretch(left, start + offset, count)[:, None] * stretch(right, start, count)[None]
@@ -90,8 +94,24 @@ def solve_definite(matrix: Array, right: Array) -> tuple[Array, Array]:
         reduced = system - element(system, i, 1)[:, None] * row
         return jnp.where((index == i)[:, None], row, reduced), usable
 
-    system, usable = lax.scan(eliminate, jnp.concatenate([matrix, right], 1), index)
+    system, usable = loops.scan(eliminate, jnp.concatenate([matrix, right], 1), index)
     return system[:, size:], usable
+
+
+def solve(matrix: Array, right: Array) -> Array:
+    """`jnp.linalg.solve`, as plain arithmetic with pivoting if the matrix is small: (n, n), (n, m)."""
+    size = len(matrix)
+    if size > _LARGEST_UNROLLED:
+        return jnp.linalg.solve(matrix, right)
+    system = jnp.concatenate([matrix, right], 1)
+    rows = [system[i] for i in range(size)]
+    for i in range(size):
+        for j in range(i + 1, size):
+            larger = jnp.abs(rows[j][i]) > jnp.abs(rows[i][i])
+            rows[i], rows[j] = jnp.where(larger, rows[j], rows[i]), jnp.where(larger, rows[i], rows[j])
+        pivot = rows[i] / rows[i][i]
+        rows = [pivot if j == i else row - row[i] * pivot for j, row in enumerate(rows)]
+    return jnp.stack(rows)[:, size:]
 
 
 def semidefinite_cholesky(matrix: Array, floor: Array) -> Array:
@@ -105,7 +125,7 @@ def semidefinite_cholesky(matrix: Array, floor: Array) -> Array:
         column = jnp.where(dependent | (index < i), 0, column * scale)
         return rest - column[:, None] * column, column
 
-    return lax.scan(eliminate, matrix, index)[1].T
+    return loops.scan(eliminate, matrix, index)[1].T
 
 
 class Orthogonalized(NamedTuple):
@@ -132,5 +152,5 @@ def orthogonalize(rows: Array, floor: Array) -> Orthogonalized:
         carry = rows - share * row, transform - share * element(transform, i)
         return carry, jnp.where(usable & (index >= i), products / jnp.sqrt(square), 0)
 
-    (_, transform), columns = lax.scan(project_out, (rows, jnp.eye(len(rows), dtype=rows.dtype)), index)
+    (_, transform), columns = loops.scan(project_out, (rows, jnp.eye(len(rows), dtype=rows.dtype)), index)
     return Orthogonalized(transform, columns.T)

@@ -1,8 +1,11 @@
 """Lag polynomials, stored as coefficients from the constant term up."""
 
+from collections.abc import Callable
+
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend import loops, platforms
 from jts._backend.indexing import element, stretch
 from jts._kernels.shifts import advance, pad, resize
 
@@ -18,13 +21,13 @@ def monic(coefficients: Array, period: int = 1) -> Array:
 def multiply(short: Array, long: Array) -> Array:
     """The product of one polynomial with each polynomial along the last axis of `long`."""
     long = pad(long, 0, len(short) - 1)
-    if len(short) <= _LONGEST_UNROLLED:
+    if len(short) <= max(_LONGEST_UNROLLED, platforms.current().taps_at_once // 2):
         return sum((c * pad(long, i, -i) for i, c in enumerate(short[1:], 1)), short[0] * long)
 
     def horner(total: Array, coefficient: Array) -> tuple[Array, None]:
         return pad(total, 1, -1) + coefficient * long, None
 
-    return lax.scan(horner, jnp.zeros_like(long), short, reverse=True)[0]
+    return loops.scan(horner, jnp.zeros_like(long), short, reverse=True)[0]
 
 
 def subtract_lags(x: Array, coefficients: Array, period: int = 1) -> Array:
@@ -32,7 +35,7 @@ def subtract_lags(x: Array, coefficients: Array, period: int = 1) -> Array:
     if not len(coefficients):
         return x
     lags = [min(period * (i + 1), len(x)) for i in range(len(coefficients))]
-    history = lax.optimization_barrier(pad(x, lags[-1], 0))  # Fused, each read would check its bounds.
+    history = platforms.stored(pad(x, lags[-1], 0))  # Fused, each read would check its bounds.
     return sum((-c * history[lags[-1] - lag : -lag] for c, lag in zip(coefficients, lags)), x)
 
 
@@ -44,7 +47,7 @@ def divide(numerator: Array, denominator: Array) -> Array:
         term = x - pending[0]
         return advance(pending) + feedback * term, term
 
-    return lax.scan(step, jnp.zeros_like(feedback), numerator)[1]
+    return loops.scan(step, jnp.zeros_like(feedback), numerator)[1]
 
 
 def from_partials(partials: Array) -> Array:
@@ -57,8 +60,8 @@ def from_partials(partials: Array) -> Array:
         return (forward - partial * backward, backward - partial * forward), None
 
     one = resize(jnp.ones(1, partials.dtype), len(partials) + 1)
-    unroll = len(partials) <= _LONGEST_UNROLLED
-    return -lax.scan(step_up, (one, one), partials, unroll=unroll)[0][0][1:]
+    scan: Callable = loops.unrolled if len(partials) <= _LONGEST_UNROLLED else loops.scan
+    return -scan(step_up, (one, one), partials)[0][0][1:]
 
 
 def to_partials(coefficients: Array) -> Array:
@@ -71,7 +74,7 @@ def to_partials(coefficients: Array) -> Array:
         return polynomial, -reflection
 
     degrees = jnp.arange(1, len(coefficients) + 1)
-    return lax.scan(step, monic(-coefficients), degrees, reverse=True)[1]
+    return loops.scan(step, monic(-coefficients), degrees, reverse=True)[1]
 
 
 def is_stationary(coefficients: Array) -> Array:
@@ -91,6 +94,23 @@ def companion_eigenvalues(coefficients: Array) -> Array:
     finite = jnp.isfinite(coefficients).all()
     values = jnp.linalg.eigvals(companion(_balanced(jnp.where(finite, coefficients, 0))))
     return jnp.where(finite, values[jnp.argsort(-jnp.abs(values))], jnp.nan)
+
+
+def spectral_radius(coefficients: Array) -> Array:
+    """The largest modulus among `companion_eigenvalues`, without a derivative."""
+    coefficients = lax.stop_gradient(coefficients)
+    if platforms.current().has_batched_eig or not coefficients.size:
+        return jnp.abs(companion_eigenvalues(coefficients)).max(initial=0)
+
+    # Gelfand's formula: the norm of the n-th power grows like the radius to the n.
+    def square(power: Array, _: None) -> tuple[Array, Array]:
+        norm = jnp.abs(power).max()
+        unit = power / jnp.where(norm > 0, norm, 1)
+        return unit @ unit, jnp.log(norm)
+
+    squarings = jnp.finfo(coefficients.dtype).nmant + 4
+    logs = lax.scan(square, companion(_balanced(coefficients)), length=squarings)[1]
+    return jnp.exp((logs * 0.5 ** jnp.arange(squarings, dtype=logs.dtype)).sum())
 
 
 def _balanced(coefficients: Array) -> Array:
@@ -131,8 +151,8 @@ def autocovariance_numerator(ar: Array, ma: Array) -> Array:
         return (c - reflection * _reverse(c, degree)) / shrink, None
 
     degrees = jnp.arange(1, length)
-    (_, rest), steps = lax.scan(down, (resize(ar, length), spectrum), degrees, reverse=True)
-    return lax.scan(up, resize(rest[:1] / 2, length), (degrees, *steps))[0]
+    (_, rest), steps = loops.scan(down, (resize(ar, length), spectrum), degrees, reverse=True)
+    return loops.scan(up, resize(rest[:1] / 2, length), (degrees, *steps))[0]
 
 
 def _reverse(x: Array, degree: Array) -> Array:

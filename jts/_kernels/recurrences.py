@@ -1,22 +1,23 @@
 """Chains of first-order linear recurrences, written once and solved to suit the platform.
 
 A `step` is elementwise code that calls `recur(name, a, b)` for each recurrence x <- a x + b and gets
-back the values before and after. A CPU runs it point by point in one scan. An accelerator runs it
-once on whole arrays, with a parallel prefix scan for each recurrence.
+back the values before and after. A CPU runs it point by point in one scan. An accelerator runs it on
+all short blocks of the series at once, from starting values that a parallel prefix scan provides.
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend import loops, platforms
 from jts._backend.loops import scan_in_place
 from jts._kernels.polynomials import divide
 
 _MOST_SEPARATE_LAGS = 8
+_BLOCK = 16
 
 State = dict[str, Array]
 Recur = Callable[[str, Any, Any], tuple[Array, Array]]
@@ -25,44 +26,70 @@ Step = Callable[[Recur, Any], Any]
 
 def solve(step: Step, state: State, xs: Any) -> tuple[State, Any]:
     """Runs `step` along the leading axis of `xs`: the last state and the outputs."""
-    return lax.platform_dependent(
-        state, xs, cpu=partial(in_sequence, step), default=partial(in_parallel, step)
-    )
+    return (in_parallel if platforms.current().side_by_side else in_sequence)(step, state, xs)
 
 
 def in_sequence(step: Step, state: State, xs: Any) -> tuple[State, Any]:
     def body(before: State, x: Any) -> tuple[State, Any]:
-        after = dict(before)
-
-        def recur(name: str, a: Any, b: Any) -> tuple[Array, Array]:
-            after[name] = a * before[name] + b
-            return before[name], after[name]
-
-        return after, step(recur, x)
+        after, _, output = _take(step, before, x)
+        return after, output
 
     return scan_in_place(body, state, xs)
 
 
 def in_parallel(step: Step, state: State, xs: Any) -> tuple[State, Any]:
-    length, last = len(jax.tree.leaves(xs)[0]), dict(state)
+    """Finds each recurrence's value at the start of each block, in the order of their dependence."""
+    length = len(jax.tree.leaves(xs)[0])
+    blocks, wanted = loops.in_blocks((xs, jnp.ones(length, bool)), min(_BLOCK, length))
+
+    @jax.jit
+    @jax.vmap
+    def through_blocks(state: State, xs: Any, wanted: Array) -> tuple[State, State, Any]:
+        """The last state, its slopes by the first, and the outputs."""
+
+        def body(carry: tuple[State, State], x: Any) -> tuple[tuple[State, State], Any]:
+            after, factors, output = _take(step, carry[0], x)
+            return (after, {name: slope * factors.get(name, 1) for name, slope in carry[1].items()}), output
+
+        carry, outputs = loops.unrolled(
+            loops.masked(body), (state, jax.tree.map(jnp.ones_like, state)), (wanted, xs)
+        )
+        return *carry, outputs
 
     def compose(first: tuple[Array, Array], then: tuple[Array, Array]) -> tuple[Array, Array]:
         return first[0] * then[0], then[0] * first[1] + then[1]
 
-    def recur(name: str, a: Any, b: Any) -> tuple[Array, Array]:
-        start = state[name]
-        maps = tuple(jnp.broadcast_to(jnp.asarray(x, start.dtype), (length, *start.shape)) for x in (a, b))
-        slope, shift = lax.associative_scan(compose, maps)
-        values = slope * start + shift
-        last[name] = values[-1]
-        return jnp.concatenate([start[None], values[:-1]]), values
+    starts, last = (
+        {name: jnp.zeros((len(wanted), *x.shape), x.dtype) for name, x in state.items()},
+        dict(state),
+    )
+    for name in _take(step, state, jax.tree.map(lambda x: x[0], xs))[1]:
+        ends, slopes, _ = through_blocks(starts, blocks, wanted)
+        slope, shift = lax.associative_scan(compose, (slopes[name], ends[name]))
+        values = slope * state[name] + shift
+        starts[name], last[name] = jnp.concatenate([state[name][None], values[:-1]]), values[-1]
+    return last, loops.from_blocks(through_blocks(starts, blocks, wanted)[2], length)
 
-    return last, step(recur, xs)
+
+def _take(step: Step, before: State, x: Any) -> tuple[State, State, Any]:
+    """The state after `x`, each recurrence's factor a in the order of the calls, and the output."""
+    after, factors = dict(before), {}
+
+    def recur(name: str, a: Any, b: Any) -> tuple[Array, Array]:
+        after[name], factors[name] = a * before[name] + b, a
+        return before[name], after[name]
+
+    return after, factors, step(recur, x)
 
 
 def running_sums(x: Array) -> Array:
     """`cumsum` along the leading axis, which on a CPU takes one pass and compiles whole."""
     return solve(lambda recur, x: recur("sum", 1, x)[1], {"sum": jnp.zeros_like(x[0])}, x)[1]
+
+
+def run_lengths(mask: Array) -> Array:
+    """How many true entries in a row end at each place."""
+    return solve(lambda recur, x: recur("run", x, x)[1], {"run": jnp.int32(0)}, mask.astype(jnp.int32))[1]
 
 
 def all_pole(denominator: Array, x: Array) -> Array:

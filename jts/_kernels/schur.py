@@ -5,11 +5,15 @@ AR polynomial cancels from them, which leaves Schur's algorithm on two vectors.
 """
 
 import math
+from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend import platforms
 from jts._backend.indexing import element, with_element
+from jts._kernels.gaussian import Innovations, Recursion
 from jts._kernels.linalg import epsilon
 from jts._kernels.polynomials import autocovariance_numerator
 from jts._kernels.shifts import advance, resize
@@ -25,44 +29,104 @@ def generators(ar: Array, ma: Array) -> tuple[Array, Array]:
     return numerator + half_variance, advance(numerator - half_variance)
 
 
-def innovations(ar: Array, ma: Array, z: Array, start: Array, stop: Array) -> tuple[Array, Array]:
-    """The standardised innovations of y[start:stop], and the log determinant.
+class _State(NamedTuple):
+    """The two generators, with their first entries apart, and the predictions of the coming points.
 
-    It takes z = ar(B) y, started from rest. Once the gain has stopped changing, the rest runs through
-    a fixed MA filter. Both loops have data-dependent lengths, so only forward mode can differentiate them.
+    `gain` holds the covariances of the next error, of this `variance`, with the points after it.
     """
-    gain, change = generators(ar, ma)
-    size = len(gain) - 1
 
-    def adapt(carry: tuple) -> tuple:
-        t, calm, mean, gain, change, errors, det = carry
-        error, precision = element(z, t) - mean[0], 1 / gain[0]
-        mean = advance(mean) + gain[1:] * (error * precision)
-        errors = with_element(errors, t, error * jnp.sqrt(precision))
-        det = _times(det, gain[0])
-        partial = change[0] * precision
-        calm = jnp.where(partial**2 > epsilon(z), 0, calm + 1)
-        gain, change = gain - partial * change, advance(change - partial * gain)
-        return t + 1, calm, mean, gain, change, errors, det
+    mean: Array
+    variance: Array
+    gain: Array
+    first_change: Array
+    change: Array
 
-    one = jnp.ones_like(z[0]), jnp.int32(0)
-    carry = start, 0, jnp.zeros_like(gain[1:]), gain, change, jnp.zeros_like(z), one
-    carry = lax.while_loop(lambda c: (c[0] < stop) & (c[1] <= size), adapt, carry)
-    settled, _, mean, gain, _, errors, (digits, exponent) = carry
-    log_det = jnp.log(digits) + math.log(_SHIFT) * exponent.astype(z.dtype)
-    memory = len(ma) - 1
-    weights, scale = gain[1 : memory + 1] / gain[0], lax.rsqrt(gain[0])
+    def shortened(self, size: int) -> "_State":
+        """For a moving average of this order, whose last `change` is zero: worth dropping only if alone."""
+        change = self.change[: size if size > 1 else 0]
+        return self._replace(mean=self.mean[:size], gain=self.gain[:size], change=change)
 
-    def coast(t: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
-        error = element(z, t) - carry[0][0]
-        return advance(carry[0]) + weights * error, with_element(carry[1], t, error * scale)
 
-    if len(ma) > 1:
-        _, errors = lax.fori_loop(settled, stop, coast, (mean[:memory], errors))
-    else:
-        time = jnp.arange(len(z))
-        errors = jnp.where((time >= settled) & (time < stop), z * scale, errors)
-    return errors, log_det + jnp.maximum(stop - settled, 0) * jnp.log(gain[0])
+def _step(state: _State, z: Array) -> tuple[_State, Array]:
+    """The next state, and the standardised error."""
+    mean, variance, gain, first_change, change = state
+    error, precision = z - mean[0], lax.integer_pow(variance, -1)
+    partial, change = first_change * precision, resize(change, len(gain))
+    changed = change - partial * gain
+    state = _State(
+        advance(mean) + gain * (error * precision),
+        variance - partial * first_change,
+        gain - partial * change,
+        changed[0],
+        advance(changed)[: len(state.change)],
+    )
+    return state, error * jnp.sqrt(precision)
+
+
+def _step_with_variance(state: _State, inputs: tuple[Array, None]) -> tuple[_State, tuple[Array, Array]]:
+    after, error = _step(state, inputs[0])
+    return after, (error[None], state.variance[None])
+
+
+class Filter(NamedTuple):
+    """The filter of y[start:stop]. It takes z = ar(B) y, started from rest."""
+
+    ar: Array
+    ma: Array
+    z: Array
+    start: Array
+    stop: Array
+
+    def recursion(self) -> Recursion:
+        time = jnp.arange(len(self.z))
+        parts = self._first_state(), self.z, None, (time >= self.start) & (time < self.stop)
+        return Recursion(jax.tree_util.Partial(_step_with_variance), *jax.tree.map(lambda x: x[None], parts))
+
+    def innovations(self) -> Innovations:
+        """The standardised innovations and the log determinant."""
+        return self.recursion().innovations() if platforms.current().side_by_side else self._with_coasting()
+
+    def _first_state(self) -> _State:
+        """The generators without the entries that stay zero."""
+        (gain, change), p, q = generators(self.ar, self.ma), len(self.ar) - 1, len(self.ma) - 1
+        size = max(p - 1, q, 1)
+        state = _State(
+            jnp.zeros(size, gain.dtype), gain[0], gain[1 : size + 1], change[0], change[1 : size + 1]
+        )
+        return state if p > max(q, 1) else state.shortened(size)
+
+    def _with_coasting(self) -> Innovations:
+        """Once the gain has stopped changing, the rest runs through a fixed MA filter."""
+        z, stop, state = self.z, self.stop, self._first_state()
+        p, q = len(self.ar) - 1, len(self.ma) - 1
+
+        def adapt(carry: tuple) -> tuple:
+            t, calm, state, errors, det = carry
+            after, error = _step(state, element(z, t))
+            calm = jnp.where(state.first_change**2 > epsilon(z) * state.variance**2, 0, calm + 1)
+            return t + 1, calm, after, with_element(errors, t, error), _times(det, state.variance)
+
+        def until_settled(stop: Array, carry: tuple) -> tuple:
+            return lax.while_loop(lambda c: (c[0] < stop) & (c[1] <= max(p, q, 1)), adapt, carry)
+
+        carry = self.start, jnp.int32(0), state, jnp.zeros_like(z), (jnp.ones_like(z[0]), jnp.int32(0))
+        if 0 < q < p:  # Once the AR part's start has passed, the longer lags are zero.
+            t, calm, early, *rest = until_settled(jnp.minimum(self.start + p - q, stop), carry)
+            carry = t, calm, early.shortened(q), *rest
+        settled, _, (mean, variance, gain, *_), errors, (digits, exponent) = until_settled(stop, carry)
+        log_det = jnp.log(digits) + math.log(_SHIFT) * exponent.astype(z.dtype)
+        weights, scale = gain[:q] / variance, lax.rsqrt(variance)
+
+        def coast(t: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+            error = element(z, t) - carry[0][0]
+            return advance(carry[0]) + weights * error, with_element(carry[1], t, error * scale)
+
+        if q:
+            _, errors = lax.fori_loop(settled, stop, coast, (mean[:q], errors))
+        else:
+            time = jnp.arange(len(z))
+            errors = jnp.where((time >= settled) & (time < stop), z * scale, errors)
+        return errors, log_det + jnp.maximum(stop - settled, 0) * jnp.log(variance)
 
 
 def _times(product: tuple[Array, Array], factor: Array) -> tuple[Array, Array]:

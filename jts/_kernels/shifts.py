@@ -7,6 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jts._backend import platforms
+
 
 def pad(x: Array, before: int, after: int) -> Array:
     """Adds zeros at the ends of the last axis; a negative count removes entries instead."""
@@ -33,7 +35,7 @@ def lagged(x: Array, lag: int, fill: float = jnp.nan) -> Array:
 def lagged_rows(y: Array, lags: int) -> Array:
     """y[t - 1], ..., y[t - lags] as rows, with NaN before the start: (T, k) -> (lags * k, T)."""
     history = jnp.pad(y.T, [(0, 0), (lags, 0)], constant_values=jnp.nan)
-    history = lax.optimization_barrier(history)  # Fused, each lag would transpose again.
+    history = platforms.stored(history)  # Fused, each lag would transpose again.
     return jnp.concatenate([y.T[:0], *(history[:, lags - lag : -lag] for lag in range(1, lags + 1))])
 
 

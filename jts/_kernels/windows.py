@@ -1,40 +1,44 @@
 """Sums over sliding windows and over lags. Each output touches only the points in its window."""
 
+import itertools
 from functools import partial
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._backend.conventions import conventions
+from jts._backend import platforms
 from jts._backend.indexing import stretch
+from jts._backend.platforms import conventions
 from jts._kernels.linalg import inner_products
 from jts._kernels.shifts import pad
 
-_TAPS_AT_ONCE = 8
 _MOST_DIRECT_LAGS = 128  # Beyond this an FFT is faster.
 
 
 def window_sums(x: Array, window: int) -> Array:
     """The sum of each point and the `window - 1` before it.
 
-    Sums of 1, 2, 4, ... points are built by doubling and put together by the bits of `window`, so
-    nothing is ever subtracted, and every pass is a plain vector addition.
+    Sums of 1, r, r^2, ... points are built one from the other, and put together by the digits of `window`
+    in that radix. So nothing is ever subtracted, and every pass is a plain vector addition.
     """
     length, window = len(x), min(window, len(x))
-    sums, parts = pad(x, window - 1, 0), []
-    for bit in range(window.bit_length()):
-        size = 1 << bit
-        sums = lax.optimization_barrier(sums)  # Fused, each pass would redo the last.
-        if window & size:
-            parts.append(sums[window % size :][:length])
-        sums = sums[size:] + sums[:-size]
+    passes = next(n for n in itertools.count(1) if platforms.current().window_radix ** n > window)
+    radix = next(r for r in itertools.count(2) if r**passes > window)
+    sums, parts = platforms.stored(pad(x, window - 1, 0)), []
+    for size in (radix**power for power in range(passes)):
+        if size > 1:
+            step = size // radix
+            terms = [sums[first : first + len(sums) - size + step] for first in range(0, size, step)]
+            sums = lax.optimization_barrier(sum(terms[1:], terms[0]))  # Fused, each pass would redo the last.
+        parts += [sums[window % size + i * size :][:length] for i in range(window // size % radix)]
     return sum(parts[1:], parts[0])
 
 
 def weighted_sums(x: Array, weights: Array) -> Array:
     """The same with a weight for each place in the window, oldest first."""
-    groups, rest = divmod(len(weights), _TAPS_AT_ONCE)
+    at_once = platforms.current().taps_at_once
+    groups, rest = divmod(len(weights), at_once)
     length, padded = len(x), pad(x, len(weights) - 1, 0)
 
     def add(total: Array, offset: Array | int, count: int) -> Array:
@@ -43,9 +47,9 @@ def weighted_sums(x: Array, weights: Array) -> Array:
 
     total = add(jnp.zeros_like(x), 0, rest)
     if not groups:  # XLA stores what is padded. Reverse mode would else redo the cotangent for each tap.
-        return lax.optimization_barrier(pad(total, 1, 0))[1:]
-    offsets = rest + _TAPS_AT_ONCE * jnp.arange(groups)
-    return lax.scan(lambda total, offset: (add(total, offset, _TAPS_AT_ONCE), None), total, offsets)[0]
+        return platforms.stored(pad(total, 1, 0))[1:]
+    offsets = rest + at_once * jnp.arange(groups)
+    return lax.scan(lambda total, offset: (add(total, offset, at_once), None), total, offsets)[0]
 
 
 def lagged_products(rows: Array, lags: int) -> Array:
@@ -57,7 +61,8 @@ def lagged_products(rows: Array, lags: int) -> Array:
 
 @partial(jax.custom_jvp, nondiff_argnums=(1,))
 def _lagged_products_by_sums(rows: Array, lags: int) -> Array:
-    return lax.map(partial(inner_products, pad(rows, 0, lags), rows), jnp.arange(lags + 1))
+    at_lag = partial(inner_products, pad(rows, 0, lags), rows)
+    return lax.map(at_lag, jnp.arange(lags + 1))
 
 
 @_lagged_products_by_sums.defjvp

@@ -8,13 +8,17 @@ built from the steps between observations, never from their levels, so a large l
 import dataclasses
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
 from jax import Array
 
+from jts._backend import platforms
 from jts._backend.per_series import in_lockstep, per_series
+from jts._backend.rules import with_reference
 from jts._kernels import recurrences
+from jts._kernels.decayed_average import decayed_average
 from jts._kernels.linalg import safe_divide, safe_sqrt
 from jts._kernels.recurrences import Recur, State
 from jts._record import saved
@@ -83,6 +87,18 @@ def zero_state(names: tuple[str, ...], like: Array) -> State:
 
 @in_lockstep
 def mean(weighting: Weighting, y: Array, rate: Array) -> Array:
+    if platforms.current().side_by_side and weighting.adjust and weighting.min_periods <= 1:
+        return with_reference(partial(_mean_in_two_passes, weighting), partial(_mean_by_steps, weighting))(
+            y, rate
+        )
+    return _mean_by_steps(weighting, y, rate)
+
+
+def _mean_in_two_passes(weighting: Weighting, y: Array, rate: Array) -> Array:
+    return decayed_average(y, 1 - ALPHA_FROM[weighting.keyword](jnp, rate), weighting.ignore_na)
+
+
+def _mean_by_steps(weighting: Weighting, y: Array, rate: Array) -> Array:
     def step(recur: Recur, x: Array) -> Array:
         observed = jnp.isfinite(x)
         keep, enough = _keep(weighting, rate, recur, observed)

@@ -1,1 +1,1 @@
-"""The optax loop, statuses and implicit gradients. Nothing here knows a model."""
+"""The driver of searches, the optax step, statuses and implicit gradients. Nothing here knows a model."""

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jts._backend.conventions import conventions
+from jts._backend.platforms import conventions
 from jts._backend.rules import sparse_jvp
 from jts._kernels.linalg import inverse_where
 

@@ -1,4 +1,4 @@
-"""The loop that runs an optax optimiser on a negative log-likelihood."""
+"""One run of an optax optimiser on a negative log-likelihood, a step at a time."""
 
 import dataclasses
 from collections.abc import Callable
@@ -8,10 +8,9 @@ import chex
 import jax
 import jax.numpy as jnp
 import optax
-from jax import Array, lax
+from jax import Array
 
-from jts._backend.indexing import element
-from jts._kernels.linalg import epsilon, solve_definite
+from jts._kernels.linalg import epsilon
 from jts._optimize.newton import DampedNewton, damped_newton, improves, newton_step
 
 Evaluation = tuple[Array, Array, Array]  # The loss, its gradient, and a semidefinite curvature.
@@ -65,6 +64,7 @@ class Search(NamedTuple):
     """The state of one run of the optimiser."""
 
     x: Array
+    tolerance: Array
     optimizer_state: Any
     best: Minimum
     idle: Array
@@ -77,10 +77,10 @@ def unstarted(x: Array) -> Minimum:
     return Minimum(x, worst, jnp.zeros(x.shape * 2, x.dtype), worst, worst, jnp.int32(-1), jnp.bool_(False))
 
 
-def begin(settings: Settings, x: Array) -> Search:
+def begin(settings: Settings, x: Array, tolerance: Array | float) -> Search:
     """The state before the first evaluation."""
     state = settings.transformation().init(x)
-    return Search(x, state, unstarted(x), jnp.int32(0), jnp.bool_(False))
+    return Search(x, jnp.asarray(tolerance, x.dtype), state, unstarted(x), jnp.int32(0), jnp.bool_(False))
 
 
 def advance(
@@ -93,7 +93,7 @@ def advance(
     """Takes in the evaluation at `search.x` and chooses the next point."""
     value, gradient, curvature = evaluation
     chex.assert_trees_all_equal_shapes_and_dtypes(gradient, search.x)
-    tolerance = settings.tolerance(search.x)
+    tolerance = search.tolerance
     # The ridge is a unit prior: it keeps flat directions from promising gains that are not there.
     remaining = -(gradient * newton_step(gradient, curvature, 1.0)).sum() / 2
     steepest, steps = jnp.abs(gradient).max(), search.best.steps
@@ -120,63 +120,4 @@ def advance(
     )
     done = best.converged | stuck | (best.steps >= settings.step_limit())
     state = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), state, search.optimizer_state)
-    return Search(search.x + updates, state, best, idle, done)
-
-
-def minimize(
-    settings: Settings,
-    evaluate: Callable[[Array], Evaluation],
-    loss: Callable[[Array], Array] | None,
-    count: Array,
-    starts: Array,
-    *,
-    wanted: Array,
-    keep_trying: Callable[[Minimum], Array] = lambda _: jnp.bool_(True),
-) -> Minimum:
-    """Runs the optimiser from each row of `starts` and returns the lowest minimum.
-
-    Args:
-        settings: The optimiser and when to stop it.
-        evaluate: Gives the loss with its gradient and curvature.
-        loss: The loss alone, for optimisers that search along a line.
-        count: The number of observations.
-        starts: Starting points, (runs, parameters). NaN stands for the value in the best minimum so far.
-        wanted: If false, nothing is evaluated.
-        keep_trying: Whether, given the best minimum so far, to go on to the next start.
-    """
-
-    def run(carry: tuple[Array, Minimum]) -> tuple[Array, Minimum]:
-        index, leader = carry
-
-        def promising(search: Search) -> Array:
-            # Polishing a minimum is wasted if it is the leader again, or cannot overtake it.
-            best = search.best
-            behind = best.value - 20 * best.remaining > leader.value - _ROUGH / 10
-            return ~search.done & ~(behind & (best.remaining < _ROUGH))
-
-        def step(search: Search) -> Search:
-            return advance(settings, search, evaluate(search.x), count, loss)
-
-        start = element(starts, index)
-        start = jnp.where(jnp.isnan(start), leader.x, start)
-        found = lax.while_loop(promising, step, begin(settings, start)).best
-        return index + 1, optax.tree.where(found.value < leader.value - _ROUGH / 10, found, leader)
-
-    def unfinished(carry: tuple[Array, Minimum]) -> Array:
-        index, leader = carry
-        return wanted & (index < len(starts)) & ((index == 0) | keep_trying(leader))
-
-    nothing = unstarted(starts[0])._replace(steps=jnp.int32(0))
-    if not starts.size:
-        zero = jnp.zeros_like(nothing.value)
-        return nothing._replace(value=zero, gradient_norm=zero, remaining=zero, converged=wanted)
-    return lax.while_loop(unfinished, run, (jnp.int32(0), nothing))[1]
-
-
-def is_sharp(minimum: Minimum, leading: int) -> Array:
-    """Whether every combination of the `leading` coordinates has a standard error below 0.1.
-
-    Rival minima of an ARMA likelihood come from roots that almost cancel, which blurs some combination.
-    """
-    excess = minimum.curvature[:leading, :leading] - 100 * jnp.eye(leading, dtype=minimum.x.dtype)
-    return minimum.converged & solve_definite(excess, excess[:, :0])[1].all()
+    return Search(search.x + updates, tolerance, state, best, idle, done)

@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jts._backend.conventions import conventions
+from jts._backend.platforms import conventions
 from jts._kernels.linalg import epsilon, solve_definite
 
 

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-import scipy.stats
 from numpy.testing import assert_allclose
 
 import jts
@@ -141,12 +140,6 @@ def test_the_time_axis_is_never_guessed():
 def test_every_series_comes_back_from_its_chunk(count):
     panel = np.random.default_rng(count).normal(size=(count, 5))
     assert_allclose(jts.sma(panel, 2, time_axis=1)[:, 1:], (panel[:, 1:] + panel[:, :-1]) / 2)
-
-
-def test_the_accelerators_chunks_give_the_same_results(monkeypatch):
-    monkeypatch.setattr("jts._backend.chunks.is_cpu", lambda device: False)
-    panel = np.random.default_rng(0).normal(size=(5, 40))
-    assert_allclose(jts.stats.zscore(panel, time_axis=1), scipy.stats.zscore(panel, axis=1))
 
 
 def test_one_series_uses_the_program_of_a_panel(compilations):

@@ -1,4 +1,4 @@
-"""The models that order selection compares, and how one is fitted.
+"""The models that order selection compares, and their coordinates.
 
 A candidate is (p, q, P, Q, constant). It is the largest model with some partial autocorrelations held
 at zero, so one compiled optimiser serves them all, and the winner is an ordinary solution of that model.
@@ -9,27 +9,27 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jts._kernels import gaussian
-from jts._math.arima import fitting, likelihood
 from jts._math.arima.sample import Basis, Sample, find_basis, in_basis, prepare
 from jts._math.arima.spec import Spec
-from jts._optimize.minimize import Evaluation, Minimum, Settings, minimize
 
 
 class Family(NamedTuple):
     """One series as all its candidates see it, in the coordinates x of the largest model.
 
-    `constant` marks the regressor that a candidate may leave out, and `held` is x for what is left out.
+    The `sample` is in its basis. `constant` marks the regressor that a candidate may leave out, and
+    `held` is x for what is left out.
     """
 
     sample: Sample
-    basis: Basis
     constant: Array
     held: Array
+    differences: Array
 
 
-def family_of(spec: Spec, may_have_gaps: bool, y: Array, exog: Array, differences: Array) -> Family:
-    """The one constant on offer is a mean without differences, and a drift with one."""
+def family_of(
+    spec: Spec, may_have_gaps: bool, y: Array, exog: Array, differences: Array
+) -> tuple[Family, Sample, Basis]:
+    """Also returns the unscaled sample. The constant on offer is a mean or, if differenced, a drift."""
     sample = prepare(spec, may_have_gaps, y, exog, differences)
     constant = jnp.concatenate([jnp.zeros(exog.shape[1], bool), differences.sum() == jnp.arange(2)])
     kept = jnp.append(constant | _is_exog(constant), True)[:, None]
@@ -38,7 +38,7 @@ def family_of(spec: Spec, may_have_gaps: bool, y: Array, exog: Array, difference
     # Being last in the basis, the constant is zero in the data's units at one value of its own.
     without = basis.matrix[-1, :-1] / jnp.where(constant, jnp.diagonal(basis.matrix)[:-1], 1)
     held = jnp.concatenate([jnp.zeros(spec.n_arma, y.dtype), jnp.where(constant, without, 0)])
-    return Family(sample, basis, constant, held)
+    return Family(in_basis(sample, basis.matrix), constant, held, differences), sample, basis
 
 
 def _is_exog(constant: Array) -> Array:
@@ -51,22 +51,21 @@ def free_of(spec: Spec, family: Family, candidate: Array) -> Array:
     return jnp.concatenate([*lags, jnp.where(family.constant, candidate[4] > 0, _is_exog(family.constant))])
 
 
-def fit(spec: Spec, max_order: int, family: Family, free: Array, start: Array, tol: Array) -> Minimum:
-    """Optimises the `free` coordinates, packed into as few slots as the largest candidate needs."""
-    sample, held = in_basis(family.sample, family.basis.matrix), family.held
-    count, n_slots = sample.nobs.astype(held.dtype), min(max_order, spec.n_arma) + len(family.constant) - 1
+class Slots(NamedTuple):
+    """The `free` coordinates of x, packed into as few as the largest candidate needs by a 0-1 `matrix`."""
+
+    free: Array
+    matrix: Array
+    held: Array
+
+    def pack(self, x: Array) -> Array:
+        return (self.matrix * x).sum(1)
+
+    def expand(self, z: Array) -> Array:
+        return jnp.where(self.free, (z[:, None] * self.matrix).sum(0), self.held)
+
+
+def slots_of(spec: Spec, max_order: int, family: Family, candidate: Array) -> Slots:
+    free, count = free_of(spec, family, candidate), min(max_order, spec.n_arma) + len(family.constant) - 1
     rank = (free & (jnp.arange(len(free)) < jnp.arange(len(free))[:, None])).sum(1)
-    slots = (free & (rank == jnp.arange(n_slots)[:, None])).astype(held.dtype)
-
-    def expand(z: Array) -> Array:
-        return jnp.where(free, (z[:, None] * slots).sum(0), held)
-
-    def innovations(z: Array) -> gaussian.Innovations:
-        return fitting.innovations_at(spec, likelihood.fast_innovations, expand(z), sample)
-
-    def evaluate(z: Array) -> Evaluation:
-        return fitting.within_precision(spec, expand(z), gaussian.gauss_newton(innovations, z, count))
-
-    starts = (slots * start).sum(1)[None]
-    found = minimize(Settings(tol=tol), evaluate, None, count, starts, wanted=jnp.bool_(True))
-    return found._replace(x=expand(found.x), curvature=jnp.zeros(held.shape * 2, held.dtype))
+    return Slots(free, (free & (rank == jnp.arange(count)[:, None])).astype(family.held.dtype), family.held)

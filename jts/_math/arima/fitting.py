@@ -6,8 +6,9 @@ an estimate whose derivatives come from the implicit function theorem.
 """
 
 import math
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -41,12 +42,16 @@ from jts._math.arima.spec import (
 from jts._math.arima.starts import starting_angles
 from jts._math.estimate import Estimate, screen
 from jts._optimize.implicit import follow_minimum
-from jts._optimize.minimize import Evaluation, Minimum, Settings, is_sharp, minimize
+from jts._optimize.minimize import Evaluation, Minimum, Settings
+from jts._optimize.restarts import Problem, best_minimum
 from jts._optimize.status import Status, flag, is_converged, is_usable, worst
 
 
 class Solution(NamedTuple):
-    """The end of a search. `free` marks what was estimated; `orders` are chosen differences."""
+    """The end of a search. `free` marks what was estimated; `orders` are chosen differences.
+
+    `evaluations` counts those of each kind, from which the benchmarks estimate the time on a GPU.
+    """
 
     x: Array
     basis: Array
@@ -57,18 +62,17 @@ class Solution(NamedTuple):
     steps: Array
     gradient_norm: Array
     orders: Array | None = None
+    evaluations: Array | None = None
 
 
-def innovations_at(
-    spec: Spec, innovations: likelihood.Filter, x: Array, sample: Sample
-) -> gaussian.Innovations:
+def _filter_at(spec: Spec, make: Callable, x: Array, sample: Sample) -> Any:
     angles, regression = split(spec, x)
-    return innovations(spec, from_angles(angles), regression, sample)
+    return make(spec, from_angles(angles), regression, sample)
 
 
 def loss(spec: Spec, innovations: likelihood.Filter, x: Array, sample: Sample) -> Array:
     """What the search minimises, as a function of x and of a sample in its basis."""
-    return gaussian.profile_loss(innovations_at(spec, innovations, x, sample), sample.nobs)
+    return gaussian.profile_loss(_filter_at(spec, innovations, x, sample), sample.nobs)
 
 
 def digits_lost(spec: Spec, x: Array) -> Array:
@@ -83,9 +87,20 @@ def within_precision(spec: Spec, x: Array, evaluation: Evaluation) -> Evaluation
     return jnp.where(digits_lost(spec, x) > 0.75, jnp.inf, evaluation[0]), *evaluation[1:]
 
 
-def evaluate(spec: Spec, x: Array, sample: Sample) -> Evaluation:
-    innovations = partial(innovations_at, spec, likelihood.fast_innovations, sample=sample)
-    return within_precision(spec, x, gaussian.gauss_newton(innovations, x, sample.nobs))
+def evaluate(
+    spec: Spec,
+    has_gaps: bool,
+    sample: Sample,
+    z: Array,
+    expand: Callable[[Array], Array] = lambda z: z,
+) -> Evaluation:
+    """The loss at x = expand(z), with its gradient and curvature by z."""
+
+    def moments(make: likelihood.FastFilter) -> gaussian.Moments:
+        return gaussian.moments(lambda z: _filter_at(spec, make, expand(z), sample), z)
+
+    found = likelihood.with_cheapest_filter(spec, has_gaps, sample, moments)
+    return within_precision(spec, expand(z), gaussian.gauss_newton(found, sample.nobs))
 
 
 def constant_level(spec: Spec, sample: Sample) -> Array:
@@ -145,16 +160,18 @@ def search(
     else:
         regression = basis_regression(basis.matrix, sample, regression_of(spec, start))
         starts = jnp.nan_to_num(jnp.concatenate([*to_angles(factors_of(start), 0.995), regression]))[None]
-    minimum = minimize(
-        settings,
-        lambda x: evaluate(spec, x, scaled),
-        lambda x: likelihood.objective(partial(loss, spec))(x, scaled),
-        sample.nobs.astype(y.dtype),
-        starts,
-        wanted=is_usable(data_status(sample, starts.shape[1])) & ~is_exact(spec, sample, basis),
-        keep_trying=lambda leader: ~is_sharp(leader, spec.n_arma),
+    problem = Problem(
+        [partial(evaluate, spec, has_gaps) for has_gaps in (False, True)[: 1 + may_have_gaps]],
+        lambda sample, x: likelihood.objective(partial(loss, spec))(x, sample),
+        spec.state_size,
+        spec.n_arma,
+        lambda sample: may_have_gaps and sample.has_gaps,
     )
-    return solution_of(spec, settings, minimum, sample, basis, jnp.ones(starts.shape[1], bool))
+    wanted = is_usable(data_status(sample, starts.shape[1])) & ~is_exact(spec, sample, basis)
+    nobs = sample.nobs.astype(y.dtype)
+    minimum, evaluations = best_minimum(settings, problem, scaled, nobs, starts, wanted=wanted)
+    solution = solution_of(spec, settings, minimum, sample, basis, jnp.ones(starts.shape[1], bool))
+    return solution._replace(evaluations=evaluations)
 
 
 @per_series

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 import jax.numpy as jnp
 from jax import Array
 
-from jts._backend.loops import one_of
+from jts._backend import loops, platforms
 from jts._kernels import diffuse, gaussian, kalman, polynomials, schur, shifts
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.gaussian import Innovations
@@ -17,6 +18,8 @@ from jts._math.arima.sample import Sample, prepare
 from jts._math.arima.spec import ARIMAParams, Factors, Spec, factors_of, lag_polynomials, regression_of, split
 
 Filter = Callable[[Spec, Factors, Array, Sample], Innovations]
+FastFilter = Callable[[Spec, Factors, Array, Sample], gaussian.Filter]
+Result = TypeVar("Result")
 
 
 def system(spec: Spec, factors: Factors, difference: Array) -> kalman.System:
@@ -45,40 +48,53 @@ def observations(
     return kalman.Observations(errors, regular, None, pins.gain_index, gains)
 
 
-def _on_levels(
-    spec: Spec, factors: Factors, regression: Array, sample: Sample
-) -> tuple[kalman.System, kalman.Belief, kalman.Observations]:
+def _on_levels(spec: Spec, factors: Factors, regression: Array, sample: Sample) -> kalman.Filter:
     errors = sample.levels[-1] - combine(regression, sample.levels[:-1])
     data = observations(spec, factors, errors, sample.regular, sample.pins)
-    return system(spec, factors, sample.difference), stationary_belief(spec, factors), data
+    model = system(spec, factors, sample.difference)
+    return kalman.Filter(model, stationary_belief(spec, factors), data, sample.start)
+
+
+def _on_changes(spec: Spec, factors: Factors, regression: Array, sample: Sample) -> schur.Filter:
+    errors = sample.changes[-1] - combine(regression, sample.changes[:-1])
+    errors = polynomials.subtract_lags(errors, factors.ar)
+    errors = polynomials.subtract_lags(errors, factors.seasonal_ar, spec.period)
+    return schur.Filter(*lag_polynomials(spec, factors), errors, sample.stop - sample.nobs, sample.stop)
+
+
+def with_cheapest_filter(
+    spec: Spec, has_gaps: Array | bool | None, sample: Sample, use: Callable[[FastFilter], Result]
+) -> Result:
+    """Calls `use` with the filter to take. Only Kalman's allows gaps, or can be parallel in time."""
+    length = len(sample.regular)
+    if platforms.current().stretch_length(length, spec.state_size) < length:
+        return use(_on_levels)
+    needed = False if has_gaps is None else has_gaps
+    return loops.general_if(needed, lambda: use(_on_levels), lambda: use(_on_changes))
 
 
 def plain_innovations(spec: Spec, factors: Factors, regression: Array, sample: Sample) -> Innovations:
     """By the Kalman filter on every point: the reference, which any transformation can handle."""
-    model, belief, data = _on_levels(spec, factors, regression, sample)
-    return kalman.standardize(data, kalman.run(model, belief, data, sample.start))
+    arguments = _on_levels(spec, factors, regression, sample)
+    return kalman.standardize(arguments.data, kalman.run(*arguments))
 
 
-def fast_innovations(spec: Spec, factors: Factors, regression: Array, sample: Sample) -> Innovations:
+def fast_innovations(
+    spec: Spec, factors: Factors, regression: Array, sample: Sample, *, condense: bool = False
+) -> Innovations:
     """The same numbers by the cheapest filter that the series allows, for forward mode only."""
 
-    def unbroken(wanted: Array | bool) -> Innovations:
-        errors = sample.changes[-1] - combine(regression, sample.changes[:-1])
-        errors = polynomials.subtract_lags(errors, factors.ar)
-        errors = polynomials.subtract_lags(errors, factors.seasonal_ar, spec.period)
-        start, stop = sample.stop - sample.nobs, sample.stop * wanted
-        return schur.innovations(*lag_polynomials(spec, factors), errors, start, stop)
+    def use(make: FastFilter) -> Innovations:
+        made = make(spec, factors, regression, sample)
+        return gaussian.condensed(made) if condense else made.innovations()
 
-    def with_gaps(wanted: Array) -> Innovations:
-        start = jnp.where(wanted, sample.start, len(sample.regular))
-        return kalman.innovations(*_on_levels(spec, factors, regression, sample), start)
-
-    return unbroken(True) if sample.has_gaps is None else one_of(sample.has_gaps, with_gaps, unbroken)
+    return with_cheapest_filter(spec, sample.has_gaps, sample, use)
 
 
-def objective(function: Callable[..., Array]) -> Objective:
-    """Pairs the two implementations of `function(filter, x, data)`."""
-    return Objective(partial(function, fast_innovations), partial(function, plain_innovations))
+def objective(function: Callable[..., Array], *, condense: bool = True) -> Objective:
+    """Pairs two implementations of `function(filter, x, data)`, which may need only the sum of squares."""
+    fast = partial(fast_innovations, condense=condense)
+    return Objective(partial(function, fast), partial(function, plain_innovations))
 
 
 def sample_log_likelihood(spec: Spec, innovations: Filter, x: Array, sample: Sample) -> Array:

@@ -47,9 +47,10 @@ def evaluate(spec: Spec, may_have_gaps: bool, angles: Array, y: Array, exog: Arr
     """One series' share of the loss, its gradient and its curvature."""
     sample, basis, usable = _member(spec, may_have_gaps, y, exog)
     scaled = in_basis(sample, basis.matrix)
-    share = gaussian.gauss_newton(
-        lambda x: _profile(spec, likelihood.fast_innovations, x, scaled)[0], angles, sample.nobs
+    moments = gaussian.moments_of_innovations(
+        lambda x: _profile(spec, likelihood.fast_innovations, x, scaled)[0], angles
     )
+    share = gaussian.gauss_newton(moments, sample.nobs)
     return jax.tree.map(lambda x: jnp.where(usable, x, 0), fitting.within_precision(spec, angles, share))
 
 
@@ -60,7 +61,7 @@ def _loss(spec: Spec, may_have_gaps: bool) -> Objective:
         profiled, _ = _profile(spec, innovations, angles, scaled)
         return jnp.where(usable, gaussian.profile_loss(profiled, sample.nobs), 0)
 
-    return likelihood.objective(share)
+    return likelihood.objective(share, condense=False)
 
 
 def gradient(spec: Spec, may_have_gaps: bool, angles: Array, y: Array, exog: Array) -> Array:
@@ -71,11 +72,6 @@ def gradient(spec: Spec, may_have_gaps: bool, angles: Array, y: Array, exog: Arr
 def hessian(spec: Spec, may_have_gaps: bool, angles: Array, y: Array, exog: Array) -> Array:
     """One series' share of the Hessian."""
     return _loss(spec, may_have_gaps).hessian(angles, (y, exog))
-
-
-@per_series
-def step(settings: minimize.Settings, search: minimize.Search, total: minimize.Evaluation) -> minimize.Search:
-    return minimize.advance(settings, search, total, jnp.ones_like(total[0]), None)
 
 
 @per_series

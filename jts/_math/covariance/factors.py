@@ -8,9 +8,9 @@ import numpy as np
 from jax import Array, lax
 from jax.scipy.linalg import solve_triangular
 
-from jts._backend.conventions import conventions
 from jts._backend.loops import in_any_series
 from jts._backend.per_series import per_series
+from jts._backend.platforms import conventions
 from jts._kernels.cholesky import definite_cholesky, per_matrix
 from jts._kernels.linalg import diagonal, epsilon, orthogonalize, safe_sqrt
 

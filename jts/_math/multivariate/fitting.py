@@ -18,6 +18,7 @@ from jts._backend.per_series import per_series
 from jts._kernels import gaussian
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import count_true
+from jts._kernels.polynomials import spectral_radius
 from jts._math.estimate import Estimate, blank_unless, screen
 from jts._math.multivariate import filtering, likelihood, varma
 from jts._math.multivariate import form as forms
@@ -27,7 +28,8 @@ from jts._math.multivariate.sample import Sample, Units, find_units, prepare, to
 from jts._math.multivariate.starts import starting_forms
 from jts._math.multivariate.varma import Spec, VARParams
 from jts._optimize.implicit import follow_minimum
-from jts._optimize.minimize import Evaluation, Settings, is_sharp, minimize
+from jts._optimize.minimize import Evaluation, Settings
+from jts._optimize.restarts import Problem, best_minimum
 from jts._optimize.status import Status, flag, is_converged, is_ok, worst
 
 
@@ -37,6 +39,7 @@ class Solution(NamedTuple):
     status: Array
     steps: Array
     gradient_norm: Array
+    evaluations: Array
 
 
 def _form_at(spec: Spec, k: int, x: Array) -> Form:
@@ -54,11 +57,10 @@ def _loss(spec: Spec, innovations: likelihood.Filter, x: Array, sample: Sample) 
     return gaussian.profile_loss(innovations(spec, form, sample), sample.nobs)
 
 
-def _evaluate(spec: Spec, x: Array, sample: Sample) -> Evaluation:
+def _evaluate(spec: Spec, sample: Sample, x: Array) -> Evaluation:
     k, count = sample.y.shape[1], sample.nobs
-    value, gradient, curvature = gaussian.gauss_newton(
-        lambda x: likelihood.fast_innovations(spec, _form_at(spec, k, x), sample), x, count
-    )
+    moments = gaussian.moments(lambda x: likelihood.scalar_filter(spec, _form_at(spec, k, x), sample), x)
+    value, gradient, curvature = gaussian.gauss_newton(moments, count)
     # Gauss-Newton sees only half of the information about the log variances.
     first = len(x) - math.comb(k + 1, 2) + 1
     missing = np.pad((np.eye(k - 1) - 1 / k) / (4 * k), (first, len(x) - first - k + 1))
@@ -78,22 +80,21 @@ def search(spec: Spec, settings: Settings, y: Array, exog: Array, start: VARPara
     sample = prepare(spec, units, y, exog)
     first = starting_forms(spec, sample) if start is None else [to_standard(spec.form(start), units)]
     starts = lax.map(_admissible_point, jax.tree.map(lambda *parts: jnp.stack(parts), *first))
-    minimum = minimize(
-        settings,
-        lambda x: _evaluate(spec, x, sample),
-        lambda x: likelihood.objective(partial(_loss, spec))(x, sample),
-        sample.nobs.astype(y.dtype),
-        starts[: None if settings.restarts else 1],
-        wanted=is_ok(status),
-        keep_trying=lambda leader: ~is_sharp(leader, spec.n_dynamic(k)),
+    problem = Problem(
+        [partial(_evaluate, spec)],
+        lambda sample, x: likelihood.objective(partial(_loss, spec))(x, sample),
+        state_size=k * max(spec.p, spec.q, 1),
+        n_dynamic=spec.n_dynamic(k),
     )
+    starts, nobs = starts[: None if settings.restarts else 1], sample.nobs.astype(y.dtype)
+    minimum, evaluations = best_minimum(settings, problem, sample, nobs, starts, wanted=is_ok(status))
     x, form = minimum.x, _form_at(spec, k, minimum.x)
-    radii = forms.spectral_radius(form.ar), forms.spectral_radius(-form.ma)
+    radii = spectral_radius(form.ar), spectral_radius(-form.ma)
     if spec.q:
         x = lax.cond(radii[1] > 1 - 1e-6, lambda: _point_of(invertible_twin(form)), lambda: x)
-    edge = (radii[0] > 0.9999) | (forms.spectral_radius(-_form_at(spec, k, x).ma) > 0.999)
+    edge = (radii[0] > 0.9999) | (spectral_radius(-_form_at(spec, k, x).ma) > 0.999)
     status = worst(status, flag(edge, Status.BOUNDARY), flag(~minimum.converged, Status.MAX_STEPS))
-    return Solution(x, units, status, minimum.steps, minimum.gradient_norm)
+    return Solution(x, units, status, minimum.steps, minimum.gradient_norm, evaluations)
 
 
 @per_series

@@ -170,17 +170,12 @@ def _propagate(ar: Array, states: Array, steps: int) -> Array:
     return lax.scan(step, states, length=steps)[1]
 
 
-def spectral_radius(ar: Array) -> Array:
-    """The largest modulus among the inverse roots of det(I - ar[0] z - ...)."""
-    return jnp.abs(polynomials.companion_eigenvalues(lax.stop_gradient(ar))).max(initial=0)
-
-
 def is_stable(ar: Array) -> Array:
     """Whether every root is outside the unit circle, beyond rounding."""
-    return spectral_radius(ar) < 1 - epsilon(ar) ** 0.6
+    return polynomials.spectral_radius(ar) < 1 - epsilon(ar) ** 0.6
 
 
 def within_radius(ar: Array, radius: float) -> Array:
     """Scales all inverse roots alike, if that is needed to bring them within `radius`."""
-    scale = radius / jnp.maximum(spectral_radius(ar), radius)
+    scale = radius / jnp.maximum(polynomials.spectral_radius(ar), radius)
     return ar * scale ** jnp.arange(1, len(ar) + 1, dtype=ar.dtype)[:, None, None]

@@ -17,23 +17,23 @@ from jts._math.multivariate.varma import Spec
 Filter = Callable[[Spec, Form, Sample], gaussian.Innovations]
 
 
-def _as_scalar_series(
-    spec: Spec, form: Form, sample: Sample
-) -> tuple[kalman.System, kalman.Belief, kalman.Observations]:
+def scalar_filter(spec: Spec, form: Form, sample: Sample) -> kalman.Filter:
+    """The filter of the system as a scalar series."""
     form, k = form._replace(loadings=form.loadings @ sample.basis), len(form.cov)
     belief = forms.padded(forms.stationary_state(spec.terms, form, element(sample.z, sample.start, 1)), k)
-    return forms.system(form), belief, filtering.observations(form, sample.y, sample.z, sample.start)
+    data = filtering.observations(form, sample.y, sample.z, sample.start)
+    return kalman.Filter(forms.system(form), belief, data, sample.start)
 
 
 def plain_innovations(spec: Spec, form: Form, sample: Sample) -> gaussian.Innovations:
     """The reference, which any transformation can handle."""
-    system, belief, data = _as_scalar_series(spec, form, sample)
-    return kalman.standardize(data, kalman.run(system, belief, data, sample.start))
+    arguments = scalar_filter(spec, form, sample)
+    return kalman.standardize(arguments.data, kalman.run(*arguments))
 
 
 def fast_innovations(spec: Spec, form: Form, sample: Sample) -> gaussian.Innovations:
-    """The same numbers, for forward mode only."""
-    return kalman.innovations(*_as_scalar_series(spec, form, sample), sample.start)
+    """The same sum of squares and determinant, for forward mode only."""
+    return gaussian.condensed(scalar_filter(spec, form, sample))
 
 
 def objective(function: Callable[..., Array]) -> Objective:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from jts._backend.loops import map_in_batches
+from jts._backend.loops import map_in_batches, scan
 from jts._backend.per_series import per_series
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import count_true, first_true
@@ -69,7 +69,7 @@ def response_bands(
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.maximum(time - first, 0))
         shocks = pool[jax.vmap(lambda key: jax.random.randint(key, (), 0, count))(keys)]
         pushes = jnp.where((time < first)[:, None], jnp.nan_to_num(y), offsets + shocks)
-        rebuilt = lax.scan(step, jnp.zeros_like(form.ar[:, 0]), (time >= first, pushes))[1]
+        rebuilt = scan(step, jnp.zeros_like(form.ar[:, 0]), (time >= first, pushes))[1]
         refitted = spec.form(solve(spec, jnp.where(jnp.isnan(y), jnp.nan, rebuilt), exog))
         return _responses(refitted._replace(cov=refitted.cov * estimate.state.inflation), *options)
 

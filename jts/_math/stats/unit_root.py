@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array, lax
 
 from jts._backend.per_series import per_series
-from jts._kernels import least_squares, shifts
+from jts._kernels import least_squares, recurrences, shifts
 from jts._kernels.masks import count_true, first_true
 from jts._math.estimate import unless_failed
 from jts._math.stats import mackinnon
@@ -51,7 +51,7 @@ def _dickey_fuller(
     width = next(x for x in (lags, most, math.ceil(schwert(len(y)))) if x is not None)
     history = shifts.pad(change, width, 0)
     # A row with `order` lags is complete if the run of observations that ends there is long enough.
-    runs = lax.scan(lambda run, seen: (seen * (run + 1),) * 2, jnp.int32(0), observed)[1]
+    runs = recurrences.run_lengths(observed)
 
     def regress(order: Array | int, width: int) -> tuple[least_squares.Factor, Array]:
         past = [history[-lag - len(y) : -lag] for lag in range(1, width + 1)]

@@ -8,7 +8,7 @@ import pytest
 from jax import lax
 
 import jts
-from jts._backend import whole_loop
+from jts._backend import platforms, releases, whole_loop
 from tests import oracles
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -16,10 +16,12 @@ LONG = 40_000
 
 
 def test_a_fit_compiles_as_whole_loops_on_cpu_only():
-    traced = jax.jit(jax.vmap(jts.ARIMA((0, 1, 1), (0, 1, 1, 4)).fit)).trace(np.zeros((3, 40)))
-    on_cpu, on_gpu = (traced.lower(lowering_platforms=(name,)).as_text() for name in ("cpu", "cuda"))
-    assert on_cpu.count('xla_cpu_small_call = "true"') == 2
-    assert "xla_cpu_small_call" not in on_gpu
+    traced = jax.jit(jts.ARIMA((0, 1, 1), (0, 1, 1, 4)).fit).trace(np.zeros(40))
+    with platforms.select(platforms.CPU):
+        on_cpu = traced.lower(lowering_platforms=("cpu",)).as_text()
+    marks = releases.dispatches_every_loop() or releases.dispatches_heavy_loops()
+    assert on_cpu.count('xla_cpu_small_call = "true"') == 2 * marks
+    assert "xla_cpu_small_call" not in traced.lower(lowering_platforms=("cuda",)).as_text()
 
 
 def test_whole_loops_survive_unused_constant_and_empty_arguments():
@@ -30,7 +32,9 @@ def test_whole_loops_survive_unused_constant_and_empty_arguments():
     x = jnp.arange(100.0)
     for some in program, lambda *args: program(*args)[:1]:
         result = jax.jit(
-            lambda x, some=some: whole_loop.compile_whole(some, x, x, jnp.ones(()), jnp.zeros(0))
+            lambda x, some=some: whole_loop.lower_for_cpu(
+                some, x, x, jnp.ones(()), jnp.zeros(0), in_vectors=True
+            )
         )(x)
         assert result[0] == 4950
 
@@ -54,7 +58,7 @@ def test_loops_over_large_arrays_keep_their_results():
 
     args = np.random.default_rng(0).normal(size=LONG), np.ones(3), np.zeros(0)
     for some in program, with_a_library_call:
-        whole = jax.jit(lambda *args, some=some: whole_loop.compile_whole(some, *args))
+        whole = jax.jit(lambda *args, some=some: whole_loop.lower_for_cpu(some, *args))
         chex.assert_trees_all_close(whole(*args), jax.jit(some)(*args), atol=1e-12)
 
 

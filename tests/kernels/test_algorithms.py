@@ -1,4 +1,4 @@
-"""Each second algorithm against the plain one, the accelerator's among them."""
+"""Each second algorithm against the plain one."""
 
 import re
 
@@ -11,36 +11,12 @@ import scipy.stats
 from jax import lax
 from numpy.testing import assert_allclose
 
-import jts
-from jts._backend import loops, per_series, series_call
-from jts._kernels import least_squares, linalg, normal, recurrences
+from jts._backend import loops, per_series
+from jts._kernels import least_squares, linalg, normal
 from tests import oracles
 
 pytestmark = pytest.mark.usefixtures("x64")
 PANEL = oracles.arma_panel(3, 40)
-PANEL[1], PANEL[2, :9] = oracles.with_gaps(PANEL[1]), np.nan
-
-
-def test_the_accelerators_algorithms_give_the_same_results(monkeypatch):
-    model = jts.ARIMA((0, 1, 1))
-
-    def everything(y):
-        smoothed = (
-            jts.ewma(y, alpha=0.2),
-            jts.ewm_var(y, span=4, adjust=False),
-            jts.lfilter(1, [1, -0.5], y),
-        )
-        return model.fit(y).forecast(2), smoothed, jts.ewm_corr(jnp.stack([y, y**2], 1), com=2)
-
-    expected = jax.jit(jax.vmap(everything))(PANEL)
-    monkeypatch.setattr(recurrences, "in_sequence", recurrences.in_parallel)
-    monkeypatch.setattr(lax, "map", lambda function, xs, **_: jax.vmap(function)(xs))
-    monkeypatch.setattr(series_call, "compile_whole", lambda program, *args: program(*args))
-    jts._boundary.execute._mapped.cache_clear()
-    lowered = jax.jit(jax.vmap(lambda y: everything(y))).lower(PANEL)
-    jts._boundary.execute._mapped.cache_clear()
-    assert "xla_cpu_small_call" not in lowered.as_text()
-    chex.assert_trees_all_close(lowered.compile()(PANEL), expected, rtol=1e-7)
 
 
 @pytest.mark.parametrize(

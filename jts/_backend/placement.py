@@ -1,0 +1,59 @@
+"""Chooses the device for host data, and how many series fit on a device at once."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+
+from jts._backend import platforms, threads
+
+_COMPILATION_SECONDS = 120  # About twice what a fit takes to compile for a GPU.
+_CORES_A_GPU_IS_WORTH = 8  # About half of what is estimated for an H100.
+
+
+def platform_of(device: Any) -> platforms.Platform:
+    return platforms.selected() or (platforms.CPU if device.platform == "cpu" else platforms.ACCELERATOR)
+
+
+def is_on_host(leaf: Any) -> bool:
+    """Whether NumPy can read a concrete array without a transfer."""
+    if not isinstance(leaf, jax.Array):
+        return True
+    device, *others = leaf.sharding.device_set
+    return not others and not platform_of(device).side_by_side
+
+
+def committed_device(leaves: list[Any]) -> Any:
+    """The device on which the user has put any of these, if there is one."""
+    return next((next(iter(x.devices())) for x in leaves if isinstance(x, jax.Array) and x.committed), None)
+
+
+def device_for_host_data(core_seconds: float) -> Any:
+    """The user's `jax.default_device`, or else the CPU, unless a GPU would finish this much work sooner."""
+    if (chosen := jax.default_device.value) is not None:
+        return jax.local_devices(backend=chosen)[0] if isinstance(chosen, str) else chosen
+    default = jax.local_devices()[0]
+    if default.platform == "cpu" or "cpu" not in (jax.config.values["jax_platforms"] or "cpu"):
+        return default
+    pays = core_seconds / threads.cores() > _COMPILATION_SECONDS + core_seconds / _CORES_A_GPU_IS_WORTH
+    return default if pays else jax.local_devices(backend="cpu")[0]
+
+
+def free_bytes(device: Any) -> int:
+    """The memory that a program may take on a device, with a tenth kept for fragmentation."""
+    if statistics := device.memory_stats():
+        return (statistics["bytes_limit"] - statistics["bytes_in_use"]) * 9 // 10
+    return platform_of(device).memory
+
+
+def footprint(compiled: Any) -> int:
+    """The bytes that running a compiled program takes, besides its arguments."""
+    analysis = compiled.memory_analysis()
+    return analysis.temp_size_in_bytes + analysis.output_size_in_bytes
+
+
+def most_that_fit(bytes_for: Callable[[int], int], count: int, room: int) -> int:
+    """`count`, or else a power of two below it, for which `bytes_for` is within `room`; at least one."""
+    while count > 1 and (needed := bytes_for(count)) > room:
+        count = 1 << max(count * room // needed, 1).bit_length() - 1
+    return count

@@ -1,0 +1,89 @@
+"""The lowest minimum from several starts, with the later ones tried only while they might matter."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from jts._backend.indexing import element
+from jts._kernels.linalg import solve_definite
+from jts._optimize.driver import Run, Strategy, drive
+from jts._optimize.minimize import Evaluation, Minimum, Settings, unstarted
+
+_TIE = 1e-3  # Minima whose losses differ by less count as the same.
+_SAME_PLACE = 0.05  # A run that comes this near to the leader, in every coordinate, ends there.
+_PLATEAU = 200  # Along a ridge, a run can gain this many times what its quadratic model promises.
+_FAR_BEHIND = 10  # No ridge falls this far, so such a gap must be nearly closed by the promised gain.
+_SHARP = 0.1  # Standard errors below this leave no room for a rival minimum.
+
+
+class Problem(NamedTuple):
+    """A loss as functions of (data, x), which close over no array. `driver.Strategy` explains the fields.
+
+    Only the first `n_dynamic` coordinates of x can give rise to rival minima.
+    """
+
+    evaluators: Sequence[Callable[[Any, Array], Evaluation]]
+    loss: Callable[[Any, Array], Array]
+    state_size: int
+    n_dynamic: int
+    choose: Callable[[Any], Array | int] = lambda data: 0
+
+
+class _Agenda(NamedTuple):
+    finished: Array
+    leader: Minimum
+
+
+def best_minimum(
+    settings: Settings, problem: Problem, data: Any, nobs: Array, starts: Array, *, wanted: Array
+) -> tuple[Minimum, Array]:
+    """Runs the optimiser from the rows of `starts`: the lowest minimum, and the calls of each evaluator.
+
+    NaN in a start stands for the value in the best minimum so far. Unless `wanted`, nothing is evaluated.
+    """
+    nothing, tolerance = unstarted(starts[0])._replace(steps=jnp.int32(0)), settings.tolerance(starts)
+    if not starts.size:
+        zero, no_calls = jnp.zeros_like(nothing.value), jnp.zeros(len(problem.evaluators), jnp.int32)
+        return nothing._replace(value=zero, gradient_norm=zero, remaining=zero, converged=wanted), no_calls
+
+    def after_run(known: tuple[Any, Array], agenda: _Agenda, found: Minimum) -> tuple[_Agenda, Run]:
+        leader = optax.tree.where(found.value < agenda.leader.value - _TIE, found, agenda.leader)
+        starts, finished = known[1], agenda.finished + 1
+        start = jnp.where(jnp.isnan(element(starts, finished)), leader.x, element(starts, finished))
+        goes_on = (finished < len(starts)) & ~_is_sharp(leader, problem.n_dynamic)
+        return _Agenda(finished, leader), Run(start, tolerance, goes_on)
+
+    def on_data(evaluate: Callable[[Any, Array], Evaluation]) -> Callable:
+        return lambda known, _, x: evaluate(known[0], x)
+
+    strategy = Strategy(
+        list(map(on_data, problem.evaluators)),
+        lambda known, _: problem.choose(known[0]),
+        after_run,
+        problem.state_size,
+        lambda agenda, best: _cannot_overtake(agenda.leader, best),
+        lambda known, x: problem.loss(known[0], x),
+    )
+    first = _Agenda(jnp.int32(0), nothing), Run(starts[0], tolerance, wanted)
+    agenda, calls = drive(settings, strategy, (data, starts), nobs, *first)
+    return agenda.leader, calls
+
+
+def _cannot_overtake(leader: Minimum, best: Minimum) -> Array:
+    gap = best.value - leader.value
+    returned = (gap > 0) & (jnp.abs(best.x - leader.x).max() < _SAME_PLACE)
+    # The first two steps say little: the start fits nothing but the roots that it places.
+    far_behind = (gap > _FAR_BEHIND + 5 * best.remaining) & (best.steps >= 2)
+    return returned | far_behind | (gap + _TIE > _PLATEAU * best.remaining)
+
+
+def _is_sharp(minimum: Minimum, leading: int) -> Array:
+    """Whether every combination of the `leading` coordinates has a small standard error.
+
+    Rival minima of an ARMA likelihood come from roots that almost cancel, which blurs some combination.
+    """
+    excess = minimum.curvature[:leading, :leading] - jnp.eye(leading, dtype=minimum.x.dtype) / _SHARP**2
+    return minimum.converged & solve_definite(excess, excess[:, :0])[1].all()
