@@ -2,14 +2,16 @@
 
 The likelihood of a mixed model has several maxima. The rivals of the one nearest to white noise
 have an AR root and an MA root that almost cancel close to the unit circle, so the further starts
-place such a pair at several frequencies. A last one moves the best MA pair so far onto the circle,
-where the likelihood often has a maximum of its own.
+place such a pair at several frequencies, and any other AR roots at their Yule-Walker estimates. A last
+one moves the best MA pair so far onto the circle, where the likelihood often has a maximum of its own.
 """
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
+from jts._kernels import polynomials
+from jts._kernels.shifts import resize
 from jts._kernels.windows import lagged_products
 from jts._math.arima.spec import Spec
 from jts._math.stats.correlation import partials_of
@@ -20,15 +22,32 @@ _DEGREES = (10, 30, 55, 80, 110, 145)
 def starting_angles(spec: Spec, errors: Array) -> Array:
     """Rows of unconstrained lag coefficients for the differenced `errors`, the most promising first."""
     if spec.n_arma == spec.p > 0:  # Yule-Walker estimates are then close to the maximum.
-        sums = lagged_products(errors[None], spec.p)[:, 0, 0]
-        return jnp.arctanh(jnp.clip(jnp.nan_to_num(partials_of(sums)[1:]), -0.99, 0.99))[None]
-    starts = [_angles(spec)]
-    starts += [_angles(spec, ar=a, ma=m) for a, m in _near_cancellations(spec.p, spec.q)]
-    pairs = _near_cancellations(min(spec.P, 1), min(spec.Q, 1))
-    starts += [_angles(spec, seasonal_ar=a, seasonal_ma=m) for a, m in pairs]
+        return jnp.arctanh(_sample_partials(errors, spec.p))[None]
+    pairs = _near_cancellations(spec.p, spec.q)
+    rows = [_angles(spec)] + [_angles(spec, ar=a, ma=m) for a, m in pairs]
+    seasonal_pairs = _near_cancellations(min(spec.P, 1), min(spec.Q, 1))
+    rows += [_angles(spec, seasonal_ar=a, seasonal_ma=m) for a, m in seasonal_pairs]
     if min(spec.p, spec.q) > 1:
-        starts += [np.where(np.arange(spec.n_arma) == spec.p + 1, np.arcsin(-0.998), np.nan)]
-    return jnp.asarray(np.stack(starts), errors.dtype)
+        rows += [np.where(np.arange(spec.n_arma) == spec.p + 1, np.arcsin(-0.998), np.nan)]
+    starts = jnp.asarray(np.stack(rows), errors.dtype)
+    placed = [resize(jnp.asarray(a, errors.dtype), 2) for a, _ in pairs if len(a) < spec.p]
+    if not placed:
+        return starts
+    spare = np.array([spec.p - len(a) for a, _ in pairs[: len(placed)]], np.int32)
+    others = jnp.where(jnp.arange(spec.p - 1) < spare[:, None], _sample_partials(errors, spec.p - 1), 0)
+    products = lax.map(lambda factors: _product(*factors)[: spec.p], (jnp.stack(placed), others))
+    return lax.dynamic_update_slice(starts, jnp.arctanh(products), (1, 0))
+
+
+def _sample_partials(errors: Array, order: int) -> Array:
+    sums = lagged_products(errors[None], order)[:, 0, 0]
+    return jnp.clip(jnp.nan_to_num(partials_of(sums)[1:]), -0.99, 0.99)
+
+
+def _product(first: Array, second: Array) -> Array:
+    """The partial autocorrelations of the product of two AR polynomials, from theirs."""
+    factors = (polynomials.monic(-polynomials.from_partials(x)) for x in (first, second))
+    return polynomials.to_partials(-polynomials.multiply(*factors)[1:])
 
 
 def _near_cancellations(p: int, q: int) -> list[tuple[list[float], list[float]]]:
