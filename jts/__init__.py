@@ -20,7 +20,10 @@ from jts._math.multivariate.vecm import VECMParams
 from jts._math.roots import Roots
 from jts._optimize.newton import damped_newton
 from jts._optimize.status import Status
+from jts._present.exports import register_types as _register_types
 from jts._present.storage import load, save
+
+_register_types()
 
 __version__ = "0.1.0"
 

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from jts._boundary.execute import Bound, Operand, common_batch, run
@@ -28,7 +29,8 @@ def run_random(
     if copies is not None:
         batch, operands = (*batch, copies), tuple(map(_with_last_batch_axis, operands))
     keys, *others = operands
-    streams = None if batch == keys.batch else np.arange(math.prod(batch), dtype=np.uint32).reshape(batch)
+    xp = jnp if jax.export.is_symbolic_dim(math.prod(batch)) else np
+    streams = None if batch == keys.batch else xp.arange(math.prod(batch), dtype=np.uint32).reshape(batch)
     implementation = jax.random.key_impl(key) if typed else None
     static = Bound(function, static), implementation
     return run(_with_key, static, keys, Operand(streams, batch), *others, slow=slow)

@@ -59,7 +59,7 @@ def future_regressors(
         from jts._boundary.alignment import without_holidays
 
         labels = without_holidays(past, steps, exog) or labels
-    frame = Data(np.broadcast_to(0.0, (*batch, steps)), batch, labels)
+    frame = Data(np.broadcast_to(0.0, (1,) * len(batch) + (steps,)), batch, labels)
     return read_regressors(exog, frame, expected=expected, timed=False)[0], labels
 
 

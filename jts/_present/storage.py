@@ -32,7 +32,7 @@ def save(file: File, fit: Any) -> None:
             f"`save` takes the file first and a jts fit second; got {type(fit).__name__} as the fit."
         )
     arrays: dict[str, Any] = {}
-    content = {"value": _encode(fit._unlabelled(), arrays), "labels": _encode(fit._labels, arrays)}
+    content = {"value": encode(fit._unlabelled(), arrays), "labels": encode(fit._labels, arrays)}
     header = json.dumps({"format": "jts", "version": FORMAT_VERSION, **content})
     arrays["header"] = np.frombuffer(header.encode(), np.uint8)
     if not isinstance(file, str | os.PathLike):
@@ -62,7 +62,7 @@ def load(file: File) -> Any:
                     require("pandas", "pandas")
                     require("jts._boundary.labels", "pandas")
                 value = _migrated(header["value"], header["version"])
-                return _decode(value, arrays)._labelled(_decode(header["labels"], arrays))
+                return decode(value, arrays)._labelled(decode(header["labels"], arrays))
         except _DAMAGE as error:
             raise ValueError(f"{file} is not a jts file, or is truncated or damaged ({error}).") from error
     if header["format"] != "jts":
@@ -81,7 +81,7 @@ def _migrated(node: dict, version: int) -> dict:
     return node
 
 
-def _encode(value: Any, arrays: dict[str, Any]) -> Any:
+def encode(value: Any, arrays: dict[str, Any]) -> Any:
     if isinstance(value, np.ndarray | np.generic | jax.Array):
         array, name = np.asarray(value), str(len(arrays))
         # Regressors shared by a batch are a broadcast view; one copy is enough.
@@ -94,26 +94,26 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
         return {
             "type": cls.__name__,
-            "fields": {name: _encode(getattr(value, name), arrays) for name in names},
+            "fields": {name: encode(getattr(value, name), arrays) for name in names},
         }
     if cls in (tuple, list):
-        return [_encode(item, arrays) for item in value]
+        return [encode(item, arrays) for item in value]
     if isinstance(value, dict):
-        return {"dict": {name: _encode(item, arrays) for name, item in value.items()}}
-    return {"pandas": _encode(stored_indexes.take_apart(value), arrays)}
+        return {"dict": {name: encode(item, arrays) for name, item in value.items()}}
+    return {"pandas": encode(stored_indexes.take_apart(value), arrays)}
 
 
-def _decode(node: Any, arrays: Any) -> Any:
+def decode(node: Any, arrays: Any) -> Any:
     match node:
         case {"array": name, "shape": shape}:
             array = arrays[name]
             return array[()] if array.shape == tuple(shape) else np.broadcast_to(array, shape)
         case {"type": name, "fields": fields}:
-            return SAVED_TYPES[name](**{field: _decode(item, arrays) for field, item in fields.items()})
+            return SAVED_TYPES[name](**{field: decode(item, arrays) for field, item in fields.items()})
         case {"dict": items}:
-            return {name: _decode(item, arrays) for name, item in items.items()}
+            return {name: decode(item, arrays) for name, item in items.items()}
         case {"pandas": parts}:
-            return stored_indexes.put_together(*_decode(parts, arrays))
+            return stored_indexes.put_together(*decode(parts, arrays))
         case list():
-            return tuple(_decode(item, arrays) for item in node)
+            return tuple(decode(item, arrays) for item in node)
     return node
