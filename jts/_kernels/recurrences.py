@@ -6,7 +6,7 @@ all short blocks of the series at once, from starting values that a parallel pre
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -37,38 +37,51 @@ def in_sequence(step: Step, state: State, xs: Any) -> tuple[State, Any]:
     return scan_in_place(body, state, xs)
 
 
+class _Slope(NamedTuple):
+    """A product of factors, and one less that product.
+
+    Rounding each product of factors near one would add up to a drift of the level. The complement keeps
+    those digits.
+    """
+
+    value: Array
+    complement: Array
+
+    def times(self, other: "_Slope") -> "_Slope":
+        complement = self.complement * other.value + other.complement
+        return _Slope(
+            jnp.where(jnp.abs(complement) < 0.5, 1 - complement, self.value * other.value), complement
+        )
+
+
 def in_parallel(step: Step, state: State, xs: Any) -> tuple[State, Any]:
     """Finds each recurrence's value at the start of each block, in the order of their dependence."""
     length = len(jax.tree.leaves(xs)[0])
     blocks, wanted = loops.in_blocks((xs, jnp.ones(length, bool)), min(_BLOCK, length))
 
+    def body(carry: tuple[State, dict], x: Any) -> tuple[tuple[State, dict], Any]:
+        after, factors, output = _take(step, carry[0], x)
+        moved = {name: carry[1][name].times(_Slope(a, 1 - a)) for name, a in factors.items()}
+        return (after, carry[1] | moved), output
+
     @jax.jit
     @jax.vmap
-    def through_blocks(state: State, xs: Any, wanted: Array) -> tuple[State, State, Any]:
-        """The last state, its slopes by the first, and the outputs."""
+    def through_blocks(state: State, xs: Any, wanted: Array) -> tuple[tuple[State, dict], Any]:
+        """The last state with its slopes by the first, and the outputs."""
+        ones = {name: _Slope(jnp.ones_like(x), jnp.zeros_like(x)) for name, x in state.items()}
+        return loops.unrolled(loops.masked(body), (state, ones), (wanted, xs))
 
-        def body(carry: tuple[State, State], x: Any) -> tuple[tuple[State, State], Any]:
-            after, factors, output = _take(step, carry[0], x)
-            return (after, {name: slope * factors.get(name, 1) for name, slope in carry[1].items()}), output
+    def compose(first: tuple[_Slope, Array], then: tuple[_Slope, Array]) -> tuple[_Slope, Array]:
+        return first[0].times(then[0]), then[0].value * first[1] + then[1]
 
-        carry, outputs = loops.unrolled(
-            loops.masked(body), (state, jax.tree.map(jnp.ones_like, state)), (wanted, xs)
-        )
-        return *carry, outputs
-
-    def compose(first: tuple[Array, Array], then: tuple[Array, Array]) -> tuple[Array, Array]:
-        return first[0] * then[0], then[0] * first[1] + then[1]
-
-    starts, last = (
-        {name: jnp.zeros((len(wanted), *x.shape), x.dtype) for name, x in state.items()},
-        dict(state),
-    )
+    starts = {name: jnp.zeros((len(wanted), *x.shape), x.dtype) for name, x in state.items()}
+    last = dict(state)
     for name in _take(step, state, jax.tree.map(lambda x: x[0], xs))[1]:
-        ends, slopes, _ = through_blocks(starts, blocks, wanted)
+        (ends, slopes), _ = through_blocks(starts, blocks, wanted)
         slope, shift = lax.associative_scan(compose, (slopes[name], ends[name]))
-        values = slope * state[name] + shift
+        values = slope.value * state[name] + shift
         starts[name], last[name] = jnp.concatenate([state[name][None], values[:-1]]), values[-1]
-    return last, loops.from_blocks(through_blocks(starts, blocks, wanted)[2], length)
+    return last, loops.from_blocks(through_blocks(starts, blocks, wanted)[1], length)
 
 
 def _take(step: Step, before: State, x: Any) -> tuple[State, State, Any]:

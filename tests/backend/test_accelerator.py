@@ -24,9 +24,9 @@ ON_ACCELERATOR = partial(platforms.select, platforms.ACCELERATOR)
 
 def on_both(function, *args):
     results = []
-    for platform in platforms.CPU, platforms.ACCELERATOR:
-        with platforms.select(platform):
-            results.append(jax.jit(function)(*args))
+    for platform, device in (platforms.CPU, "cpu"), (platforms.ACCELERATOR, jax.default_backend()):
+        with platforms.select(platform), jax.default_device(device):
+            results.append(jax.device_get(jax.jit(function)(*args)))
     return results
 
 
@@ -147,6 +147,13 @@ def test_exponential_averages_equal_those_of_pandas(options):
         smoothed = jts.ewma(panel, alpha=alphas, time_axis=1, **options)
     assert_allclose(smoothed, [pd.Series(y).ewm(alpha=a, **options).mean() for y, a in zip(panel, alphas)])
     assert_allclose(smoothed[3, 2:], 0.1, rtol=1e-15)
+
+
+def test_a_level_does_not_drift_in_float32():
+    level = np.full(20_000, 1e4, np.float32)
+    with ON_ACCELERATOR():
+        for adjust in False, True:
+            assert_allclose(jts.ewma(level, alpha=1e-5, adjust=adjust), level, rtol=1e-6)
 
 
 @pytest.mark.slow
