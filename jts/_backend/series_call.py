@@ -15,7 +15,7 @@ from jax import Array, lax
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
-from jts._backend import platforms, side_by_side
+from jts._backend import placement, platforms, side_by_side
 from jts._backend.rewriting import Program
 from jts._backend.rules import restrict
 from jts._backend.side_by_side import Levels
@@ -154,11 +154,20 @@ def _loop(program: Program, mapped: Sequence[bool], lanes: int | None, *args: Ar
     return lax.map(lambda row: function(*row), batch, batch_size=lanes)
 
 
-def _lower(native: platforms.Platform, *args: Array, call: Call, levels: Levels) -> Sequence[Array]:
-    platform = platforms.selected() or native
+def _on_platform(on_cpu: bool, *args: Array, call: Call, levels: Levels) -> Sequence[Array]:
+    platform = platforms.selected() or (platforms.CPU if on_cpu else placement.accelerator())
     if platform.side_by_side:
         return side_by_side.run(platform, call.program, levels, *args)
     return _one_at_a_time(*args, call=call, levels=levels)
+
+
+def _lower(on_cpu: bool, context: Any, *args: Any, **params: Any) -> Any:
+    """Forgets which arguments vary across a `shard_map`, which the work of one series need not track."""
+    types = [
+        jax.core.ShapedArray(x.shape, x.dtype, x.weak_type, sharding=x.sharding) for x in context.avals_in
+    ]
+    rule = mlir.lower_fun(functools.partial(_on_platform, on_cpu), multiple_results=True)
+    return rule(context.replace(avals_in=types), *args, **params)
 
 
 _call_p = core.Primitive("jts_per_series")
@@ -168,5 +177,5 @@ _call_p.def_abstract_eval(_result_types)
 batching.fancy_primitive_batchers[_call_p] = _batch
 ad.primitive_jvps[_call_p] = _jvp
 ad.primitive_transposes[_call_p] = _transpose
-mlir.register_lowering(_call_p, mlir.lower_fun(functools.partial(_lower, platforms.ACCELERATOR), True))
-mlir.register_lowering(_call_p, mlir.lower_fun(functools.partial(_lower, platforms.CPU), True), "cpu")
+mlir.register_lowering(_call_p, functools.partial(_lower, False))
+mlir.register_lowering(_call_p, functools.partial(_lower, True), "cpu")

@@ -40,7 +40,8 @@ else:
         assert "all-gather" not in traced.as_text()
         check(traced(sharded), alone.params.ar)
         check(jax.jit(jax.vmap(model.fit))(sharded).params.ar, alone.params.ar)
-    by_hand = jax.shard_map(
-        lambda y: jts.ewma(y, alpha=0.5, time_axis=1), mesh=sharding.mesh, out_specs=sharding.spec
-    )
-    check(jax.jit(by_hand)(sharded), jts.ewma(panel, alpha=0.5, time_axis=1))
+
+    def work(y):
+        return jts.ewma(y, alpha=0.5, time_axis=1) * model.fit(y, time_axis=1).params.ar
+
+    check(jax.jit(jax.shard_map(work, mesh=sharding.mesh, out_specs=sharding.spec))(sharded), work(panel))
