@@ -37,19 +37,22 @@ def _within_memory(function: Callable, trees: Sequence[Any], mapped: tuple[bool,
     def at_width(width: int) -> Any:
         return function if width == count else _sliced(function, mapped, width)
 
-    def bytes_for(width: int) -> int:
+    def footprint(width: int) -> placement.Footprint:
         known = _footprints(function, structure, *types)
         if width not in known:
             known[width] = placement.footprint(at_width(width).lower(*trees).compile())
         return known[width]
 
     device = placement.committed_device(arrays) or next(iter(arrays[0].devices()))
-    return at_width(placement.most_that_fit(bytes_for, count, placement.free_bytes(device)))(*trees)
+    room = placement.free_bytes(device) - footprint(count).results
+    if room <= 0:  # No slice would help, and JAX will say that the results do not fit.
+        return function(*trees)
+    return at_width(placement.most_that_fit(lambda n: footprint(n).temporaries, count, room))(*trees)
 
 
 @functools.lru_cache(maxsize=512)
-def _footprints(*key: Any) -> dict[int, int]:
-    """The bytes at each width, as far as they are known."""
+def _footprints(*key: Any) -> dict[int, placement.Footprint]:
+    """Those at each width, as far as they are known."""
     return {}
 
 

@@ -1,7 +1,8 @@
 """Chooses the device for host data, and how many series fit on a device at once."""
 
+import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 
@@ -9,10 +10,17 @@ from jts._backend import platforms, threads
 
 _COMPILATION_SECONDS = 120  # About twice what a fit takes to compile for a GPU.
 _CORES_A_GPU_IS_WORTH = 8  # About half of what is estimated for an H100.
+_LEAST_SAVING = 0.99  # Each try is a compilation, and some memory does not depend on the number of series.
 
 
 def platform_of(device: Any) -> platforms.Platform:
     return platforms.selected() or (platforms.CPU if device.platform == "cpu" else platforms.ACCELERATOR)
+
+
+def accelerator() -> platforms.Platform:
+    """The choices for an accelerator, with less memory if JAX's own is a small one."""
+    usual, statistics = platforms.ACCELERATOR, jax.local_devices()[0].memory_stats()
+    return usual._replace(memory=min(usual.memory, statistics["bytes_limit"] // 2)) if statistics else usual
 
 
 def is_on_host(leaf: Any) -> bool:
@@ -33,7 +41,7 @@ def device_for_host_data(core_seconds: float) -> Any:
     if (chosen := jax.default_device.value) is not None:
         return jax.local_devices(backend=chosen)[0] if isinstance(chosen, str) else chosen
     default = jax.local_devices()[0]
-    if default.platform == "cpu" or "cpu" not in (jax.config.values["jax_platforms"] or "cpu"):
+    if default.platform == "cpu" or "cpu" not in (getattr(jax.config, "jax_platforms", None) or "cpu"):
         return default
     pays = core_seconds / threads.cores() > _COMPILATION_SECONDS + core_seconds / _CORES_A_GPU_IS_WORTH
     return default if pays else jax.local_devices(backend="cpu")[0]
@@ -46,14 +54,21 @@ def free_bytes(device: Any) -> int:
     return platform_of(device).memory
 
 
-def footprint(compiled: Any) -> int:
+class Footprint(NamedTuple):
     """The bytes that running a compiled program takes, besides its arguments."""
+
+    temporaries: int
+    results: int
+
+
+def footprint(compiled: Any) -> Footprint:
     analysis = compiled.memory_analysis()
-    return analysis.temp_size_in_bytes + analysis.output_size_in_bytes
+    return Footprint(analysis.temp_size_in_bytes, analysis.output_size_in_bytes)
 
 
 def most_that_fit(bytes_for: Callable[[int], int], count: int, room: int) -> int:
-    """`count`, or else a power of two below it, for which `bytes_for` is within `room`; at least one."""
-    while count > 1 and (needed := bytes_for(count)) > room:
-        count = 1 << max(count * room // needed, 1).bit_length() - 1
+    """`count`, or else a power of two below it for which `bytes_for` is within `room` or stops falling."""
+    before = math.inf
+    while count > 1 and room < (needed := bytes_for(count)) < _LEAST_SAVING * before:
+        count, before = 1 << max(count * room // needed, 1).bit_length() - 1, needed
     return count

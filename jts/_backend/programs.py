@@ -64,7 +64,10 @@ def padded_length(length: int) -> int:
 
 @functools.lru_cache(maxsize=512)
 def compile_job(job: Job, limits: Limits, device: Any, platform: platforms.Platform) -> Program:
-    """Compiles ahead of time: once for all threads, and safe to call while a caller is tracing."""
+    """Compiles ahead of time: once for all threads, and safe to call while a caller is tracing.
+
+    A chunk has fewer rows than the limits allow if its compiled program would not fit the device.
+    """
     with jax.enable_x64(job.dtype == np.float64), jax.disable_jit(False), jax.default_device(device):
         one = jax.jit(lambda *leaves: job.kernel(*jax.tree.unflatten(job.tree, leaves)))
         result = one.eval_shape(*(jax.ShapeDtypeStruct(x.shape, x.dtype) for x in job.leaves))
@@ -78,26 +81,25 @@ def compile_job(job: Job, limits: Limits, device: Any, platform: platforms.Platf
 
         @functools.cache
         def compiled(rows: int) -> Any:
-            width = min(limits.width, rows)
-            inputs = [
-                jax.ShapeDtypeStruct((rows if x.mapped else 1, *x.shape), x.dtype) for x in arguments.packed
-            ]
-            part = functools.partial(_part, one, arguments, results, width)
-            lowered = jax.jit(functools.partial(_chunk, part, arguments, results, rows, width)).lower(
-                np.int32(0), *inputs
-            )
-            return (
-                releases.compile_for_cpu(lowered, limits.rows > 1)
-                if device.platform == "cpu"
-                else lowered.compile()
-            )
+            lowered = _lowered(one, arguments, results, rows, min(limits.width, rows))
+            if device.platform != "cpu":
+                return lowered.compile()
+            return releases.compile_for_cpu(lowered, beside_others=limits.rows > 1)
+
+        def bytes_for(rows: int) -> int:
+            return sum(placement.footprint(compiled(rows))) + rows * row_bytes
 
         room = placement.free_bytes(device) // (1 if platform.side_by_side else threads.cores())
-        rows = placement.most_that_fit(
-            lambda n: placement.footprint(compiled(n)) + n * row_bytes, wanted, room
-        )
+        rows = placement.most_that_fit(bytes_for, wanted, room)
         call, width = compiled(rows), min(limits.width, rows)
     return Program(call, rows, width, arguments, results, result_tree, ThreadpoolController())
+
+
+def _lowered(one: Callable, arguments: Packing, results: Packing, rows: int, width: int) -> Any:
+    inputs = [jax.ShapeDtypeStruct((rows if x.mapped else 1, *x.shape), x.dtype) for x in arguments.packed]
+    part = functools.partial(_part, one, arguments, results, width)
+    chunk = functools.partial(_chunk, part, arguments, results, rows, width)
+    return jax.jit(chunk).lower(np.int32(0), *inputs)
 
 
 def _part(one: Callable, arguments: Packing, results: Packing, width: int, *packed: Array) -> list[Array]:

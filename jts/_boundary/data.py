@@ -161,10 +161,16 @@ def may_have_gaps(y: Data, exog: Operand) -> bool:
     arrays = y.values, exog.tree
     if not is_concrete(arrays) or any(isinstance(x, jax.Array) and len(x.devices()) > 1 for x in arrays):
         return True
-    values, regressors = (np.asarray(x) if is_on_host(x) else x for x in arrays)
-    observed = namespace(values).isfinite(values)
-    if regressors.size:
-        observed = observed & namespace(regressors).isfinite(regressors).all(-1)
+    if all(map(is_on_host, arrays)):
+        return _has_gaps(np, *map(np.asarray, arrays))
+    with jax.ensure_compile_time_eval():  # The caller's `jit` may have closed over arrays on a device.
+        return _has_gaps(jnp, *arrays)
+
+
+def _has_gaps(xp: Any, y: Any, exog: Any) -> bool:
+    observed = xp.isfinite(y)
+    if exog.size:
+        observed = observed & xp.isfinite(exog).all(-1)
     if observed.all():
         return False
     return bool(((observed[..., 1:] > observed[..., :-1]).sum(-1) + observed[..., 0] > 1).any())

@@ -52,13 +52,12 @@ def _step(state: _State, z: Array) -> tuple[_State, Array]:
     mean, variance, gain, first_change, change = state
     error, precision = z - mean[0], lax.integer_pow(variance, -1)
     partial, change = first_change * precision, resize(change, len(gain))
-    changed = change - partial * gain
     state = _State(
         advance(mean) + gain * (error * precision),
         variance - partial * first_change,
         gain - partial * change,
-        changed[0],
-        advance(changed)[: len(state.change)],
+        change[0] - partial * gain[0],
+        (advance(change) - partial * advance(gain))[: len(state.change)],  # XLA fuses shifts of inputs best.
     )
     return state, error * jnp.sqrt(precision)
 

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose
 
 import jts
 from jts._backend import placement, platforms, threads
+from tests import oracles
 
 PANEL = np.random.default_rng(0).normal(size=(301, 40)).astype(np.float32)
 
@@ -63,9 +64,9 @@ def footprints(monkeypatch):
 
 @pytest.mark.parametrize("on_device", [False, True])
 def test_a_panel_that_does_not_fit_goes_in_slices(footprints, on_device):
-    with platforms.select(platforms.ACCELERATOR._replace(memory=1 << 35)):
+    with platforms.select(platforms.ACCELERATOR):
         found = jts.stats.adf(jnp.asarray(PANEL) if on_device else PANEL, lags=2, time_axis=1)
-    assert footprints[0] > 100_000 >= footprints[-1]
+    assert sum(footprints[0]) > 100_000 >= sum(footprints[-1])
     assert_allclose(found.statistic, jts.stats.adf(PANEL, lags=2, time_axis=1).statistic, rtol=1e-4)
 
 
@@ -75,8 +76,16 @@ def test_under_jit_the_slices_bound_the_temporaries():
             return jax.jit(jax.vmap(lambda y: jts.stats.adf(y, lags=2))).lower(PANEL).compile()
 
     whole, sliced = compiled(1 << 30), compiled(100_000)
-    assert placement.footprint(whole) > 200_000 > placement.footprint(sliced)
+    assert sum(placement.footprint(whole)) > 200_000 > sum(placement.footprint(sliced))
     assert_allclose(sliced(PANEL).statistic, whole(PANEL).statistic, rtol=1e-4)
+
+
+def test_a_callers_jit_may_close_over_data_on_a_device():
+    model, y = jts.AR(1), jnp.asarray(PANEL[0]).at[9].set(jnp.nan)
+    params = model.params(ar=0.5)
+    with platforms.select(platforms.ACCELERATOR):
+        found = jax.jit(lambda params: model.log_likelihood(params, y))(params)
+    assert_allclose(found, oracles.arima_log_likelihood(model, params, np.asarray(y, float)), rtol=1e-5)
 
 
 def test_measuring_a_program_does_not_compile_it_twice(compilations):
