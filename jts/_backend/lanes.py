@@ -16,6 +16,8 @@ from jax.custom_batching import custom_vmap
 
 from jts._backend import platforms
 
+SCOPE = "lanes"  # The name by which `whole_loop` and the benchmarks find these loops.
+
 _WIDE = 8192  # Enough lanes to keep a device busy.
 _MOST_ENTRIES = 1 << 16  # Lanes times state size. Wider rounds run no faster, and end with more lanes idle.
 _NARROW = 2048  # On fewer lanes, a step takes as long as launching its kernels.
@@ -46,7 +48,8 @@ def while_active(loop: Loop, data: Any, state: Any) -> Any:
         return lax.while_loop(lambda x: x.active, lambda x: loop.step(loop.kind_of(data, x), data, x), state)
 
     if not platform.side_by_side:
-        return alone(data, state)
+        with jax.named_scope(SCOPE):
+            return alone(data, state)
     either = custom_vmap(alone)
     either.def_vmap(partial(_in_rounds, loop, platform))
     return either(data, state)
@@ -91,6 +94,6 @@ def _in_rounds(
 
     stages = widths(count, loop.state_size) if isinstance(count, int) else [_WIDE]
     for width, narrower in zip(stages, [*stages[1:], 0]):
-        with jax.named_scope(f"lanes_{width}"):  # By which the benchmarks find these loops.
+        with jax.named_scope(f"{SCOPE}_{width}"):
             state = lax.while_loop(partial(exceeds, narrower), partial(take_round, width), state)
     return state, jax.tree.map(lambda _: True, state)

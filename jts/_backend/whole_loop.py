@@ -15,13 +15,14 @@ from jax import Array, lax
 from jax.extend import core
 from jax.interpreters import partial_eval
 
-from jts._backend import lapack_batches, releases
+from jts._backend import lanes, lapack_batches, releases
 from jts._backend.indexing import element, with_element
 from jts._backend.inline import is_inline, is_inline_equation
 from jts._backend.rewriting import Program, contains, replaced, rewritten, rewritten_within
 
 _LOOPS = ("scan", "while")
 _HEAVY_BYTES = 1 << 18
+_SHORTEST_SERIES = 100
 
 
 def lower_for_cpu(program: Program, *args: Array, maps: int = 0, in_vectors: bool = False) -> Sequence[Array]:
@@ -38,19 +39,19 @@ def lower_for_cpu(program: Program, *args: Array, maps: int = 0, in_vectors: boo
 
 
 def _gains(jaxpr: Any, maps: int) -> bool:
-    """Whether a series has a loop over large arrays, or is a search in a chunk: one `while` in another."""
-    if not maps:
-        return contains(lambda x: _is_heavy_loop(x) or (_is_while(x) and _holds(_is_while, x)), jaxpr)
-    bodies = [x.params["jaxpr"].jaxpr for x in jaxpr.eqns if x.primitive.name == "scan"]
-    return any(_gains(body, maps - 1) if maps > 1 else contains(_is_heavy_loop, body) for body in bodies)
+    """Whether the marks pay on a release that compiles light loops whole by itself.
 
-
-def _is_while(equation: Any) -> bool:
-    return equation.primitive.name == "while"
-
-
-def _holds(test: Callable[[Any], bool], equation: Any) -> bool:
-    return any(contains(test, inner) for inner in core.jaxprs_in_params(equation.params))
+    They do for a loop over large arrays, and for the passes over a series between its loops. Those count
+    for nothing beside a whole panel's searches, which would only take longer to compile.
+    """
+    series = [jaxpr]
+    for _ in range(maps):
+        series = [x.params["jaxpr"].jaxpr for each in series for x in each.eqns if x.primitive.name == "scan"]
+    if any(contains(_is_heavy_loop, each) for each in series):
+        return True
+    if contains(lambda x: lanes.SCOPE in str(x.source_info.name_stack), jaxpr):
+        return not maps
+    return any(x.aval.size >= _SHORTEST_SERIES for each in series for x in each.invars)
 
 
 def _is_heavy_loop(equation: Any) -> bool:

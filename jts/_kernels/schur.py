@@ -52,12 +52,16 @@ def _step(state: _State, z: Array) -> tuple[_State, Array]:
     mean, variance, gain, first_change, change = state
     error, precision = z - mean[0], lax.integer_pow(variance, -1)
     partial, change = first_change * precision, resize(change, len(gain))
+    if platforms.current().stores_passes:
+        later = advance(change - partial * gain)
+    else:  # The same, but a shift of inputs fuses with the steps around it.
+        later = advance(change) - partial * advance(gain)
     state = _State(
         advance(mean) + gain * (error * precision),
         variance - partial * first_change,
         gain - partial * change,
         change[0] - partial * gain[0],
-        (advance(change) - partial * advance(gain))[: len(state.change)],  # XLA fuses shifts of inputs best.
+        later[: len(state.change)],
     )
     return state, error * jnp.sqrt(precision)
 

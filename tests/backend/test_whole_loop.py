@@ -16,12 +16,24 @@ LONG = 40_000
 
 
 def test_a_fit_compiles_as_whole_loops_on_cpu_only():
-    traced = jax.jit(jts.ARIMA((0, 1, 1), (0, 1, 1, 4)).fit).trace(np.zeros(40))
+    traced = jax.jit(jts.ARIMA((0, 1, 1), (0, 1, 1, 4)).fit).trace(np.zeros(100))
     with platforms.select(platforms.CPU):
         on_cpu = traced.lower(lowering_platforms=("cpu",)).as_text()
     marks = releases.dispatches_every_loop() or releases.dispatches_heavy_loops()
     assert on_cpu.count('xla_cpu_small_call = "true"') == 2 * marks
     assert "xla_cpu_small_call" not in traced.lower(lowering_platforms=("cuda",)).as_text()
+
+
+@pytest.mark.skipif(not releases.dispatches_heavy_loops(), reason="Other releases mark all loops or none.")
+def test_only_the_cases_that_gain_are_marked():
+    def marks(function, length):
+        with platforms.select(platforms.CPU):
+            return "xla_cpu_small_call" in jax.jit(jax.vmap(function)).lower(np.zeros((3, length))).as_text()
+
+    model = jts.MA(1)
+    assert marks(lambda y: model.log_likelihood(model.params(), y), 100)
+    assert not marks(lambda y: model.ma_weights(model.params(ma=y), 3), 1)
+    assert not marks(lambda y: model.fit(y).steps, 50)
 
 
 def test_whole_loops_survive_unused_constant_and_empty_arguments():
