@@ -15,7 +15,7 @@ SUITES = {
     "targets": "the cases with a speed target",
     "breadth": "every function and result method through every interface, the worst ratio first",
     "growth": "time and memory at ten times the length and the series, and of gradients, the steepest first",
-    "accelerator": "the cases with a target for a GPU",
+    "accelerator": "what the main cases cost on an H100, estimated and, on a card, measured",
     "optima": "how often each library stops short of the best likelihood on real data",
     "selection": "AutoARIMA's time and accuracy beside statsforecast's",
 }
@@ -41,6 +41,10 @@ def main():
         default="",
         help='for breadth and growth, one for "ewma, panel, pandas, float64" and the like',
     )
+    parser.add_argument(
+        "--check", action="store_true", help="for accelerator: fail if a figure has regressed"
+    )
+    parser.add_argument("--record", action="store_true", help="for accelerator: keep the figures for --check")
     parser.add_argument("--case", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     suite = importlib.import_module(f"benchmarks.{arguments.suite}")
@@ -54,6 +58,10 @@ def main():
         print(name, file=sys.stderr)
         rows += in_own_process(name)
     print(tabulate(sorted(rows, key=suite.rank) if catalogued else rows, "keys", "github"))
+    if arguments.record:
+        suite.record(rows)
+    if arguments.check and (worse := suite.regressions(rows)):
+        sys.exit("\n".join(worse))
 
 
 main()

@@ -106,6 +106,12 @@ def peers(model, panel, **counts):
 
     ways = {"rustima": by_rustima, "statsmodels": by_statsmodels, "statsforecast": by_statsforecast}
     return [
-        Peer(name, lambda name=name, n=n: ways[name](model, panel[:n]), min(n / len(panel), 1), shortfalls)
+        Peer(
+            name,
+            lambda name=name, n=n: ways[name](model, panel[:n]),
+            min(n / len(panel), 1),
+            shortfalls,
+            name != "rustima",
+        )
         for name, n in counts.items()
     ]

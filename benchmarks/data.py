@@ -5,6 +5,7 @@ from scipy import signal
 
 
 def arma(count, length, ar=(0.5, -0.3), ma=(0.4,), gaps=0.0, seed=0):
+    """Draws of one process."""
     rng, panel = np.random.default_rng(seed), np.empty((count, length))
     for rows in np.array_split(panel, -(-count // 1000)):
         shocks = rng.standard_normal((len(rows), length + 100))
@@ -14,10 +15,29 @@ def arma(count, length, ar=(0.5, -0.3), ma=(0.4,), gaps=0.0, seed=0):
     return panel
 
 
+def varied(count, length, gaps=0.0, seed=0):
+    """ARMA(2,1) series, each with its own two AR partial autocorrelations and MA term from (-0.9, 0.9)."""
+    rng, panel = np.random.default_rng(seed), np.empty((count, length))
+    for row, (first, second, ma) in zip(panel, rng.uniform(-0.9, 0.9, (count, 3))):
+        shocks = rng.standard_normal(length + 200)
+        row[:] = signal.lfilter([1, ma], [1, -first * (1 - second), -second], shocks)[200:] + 10
+        if gaps:
+            row[rng.random(length) < gaps] = np.nan
+    return panel
+
+
+def integrated(count, length):
+    return varied(count, length).cumsum(1) - 10 * np.arange(length)
+
+
 def seasonal(count, length, period):
-    ma = np.convolve([1, -0.4], [1, *np.zeros(period - 1), -0.6])
+    """Airline processes, each with its own two MA terms from (-0.8, -0.2)."""
+    rng, panel = np.random.default_rng(0), np.empty((count, length))
     ar = np.convolve([1, -1], [1, *np.zeros(period - 1), -1])
-    return arma(count, length, -ar[1:], ma[1:])
+    for row, (ordinary, yearly) in zip(panel, rng.uniform(-0.8, -0.2, (count, 2))):
+        ma = np.convolve([1, ordinary], [1, *np.zeros(period - 1), yearly])
+        row[:] = signal.lfilter(ma, ar, rng.standard_normal(length + 100))[100:] + 10
+    return panel
 
 
 def systems(count, length, k=3, ma=0.0):

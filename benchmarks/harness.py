@@ -9,6 +9,8 @@ from collections.abc import Callable
 import jax
 from threadpoolctl import threadpool_limits
 
+from jts._backend.threads import cores
+
 
 @dataclasses.dataclass
 class Peer:
@@ -18,6 +20,7 @@ class Peer:
     run: Callable
     share: float = 1.0
     note: Callable | None = None  # Compares (our result, its result).
+    one_core: bool = False  # On a panel, its time is then divided by the number of cores.
 
 
 @dataclasses.dataclass
@@ -76,7 +79,12 @@ def measure(name, case):
                 elapsed = min(elapsed, best(peer.run, 0.7)[0])
             elapsed = min(elapsed, best(peer.run, 0.7)[0]) if elapsed < 1 else elapsed
         timed.append(
-            (elapsed / peer.share, peer.name, peer.note(ours, theirs) if peer.note else "", not timed)
+            (
+                elapsed / peer.share / (cores() if peer.one_core else 1),
+                peer.name,
+                peer.note(ours, theirs) if peer.note else "",
+                not timed,
+            )
         )
     rows = [
         {

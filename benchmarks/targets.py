@@ -17,7 +17,9 @@ AIRLINE = jts.ARIMA((0, 1, 1), (0, 1, 1, 12))
 
 
 def loop(name, function, batch, count):
-    return Peer(name, lambda: [function(each) for each in batch[:count]], min(count / len(batch), 1))
+    return Peer(
+        name, lambda: [function(each) for each in batch[:count]], min(count / len(batch), 1), one_core=True
+    )
 
 
 def arima(model, panel, target, **peers):
@@ -28,9 +30,9 @@ def arima(model, panel, target, **peers):
 
 def arma_traced():
     jax.config.update("jax_enable_x64", True)
-    panel = data.arma(10_000, 1000)
+    panel = data.varied(10_000, 1000)
     fit, on_device = jax.jit(jax.vmap(ARMA.fit)), jnp.asarray(panel)
-    return Case(lambda: fit(on_device), lambda: arima_peers.peers(ARMA, panel, rustima=2000), 2)
+    return Case(lambda: fit(on_device), lambda: arima_peers.peers(ARMA, panel, rustima=2000), 4)
 
 
 def whole_process():
@@ -41,7 +43,7 @@ def whole_process():
                 "-W",
                 "ignore",
                 "-c",
-                f"from benchmarks.data import arma; y = arma(10_000, 1000); {code}",
+                f"from benchmarks.data import varied; y = varied(10_000, 1000); {code}",
             ],
             check=True,
         )
@@ -53,19 +55,19 @@ def whole_process():
         "rustima.sarimax_batch_forecast(y, *order, [numpy.array(fit['params']) for fit in fits], 12, "
         "concentrate_scale=True)"
     )
-    return Case(python(ours), lambda: [Peer("rustima", python(theirs))], 1.3, cold=True)
+    return Case(python(ours), lambda: [Peer("rustima", python(theirs))], 1.5, cold=True)
 
 
 def one_series(length):
     """Short series differ in the work that they need, so there are several, each in a call of its own."""
-    panel = data.arma(20 if length <= 1000 else 1, length)
+    panel = data.varied(20 if length <= 1000 else 1, length)
     peer = Peer("rustima", lambda: [arima_peers.by_rustima(ARMA, [y]) for y in panel])
     return Case(lambda: [ARMA.fit(y) for y in panel], lambda: [peer], 1, calls=len(panel))
 
 
 def likelihood_gradient():
     jax.config.update("jax_enable_x64", True)
-    panel, x = jnp.asarray(data.arma(1000, 1000)), jnp.tile(jnp.array([0.5, -0.3, 0.4, 10, 1]), (1000, 1))
+    panel, x = jnp.asarray(data.varied(1000, 1000)), jnp.tile(jnp.array([0.5, -0.3, 0.4, 10, 1]), (1000, 1))
 
     def ours(x, y):
         return ARMA.log_likelihood(ARMA.params(ar=x[:2], ma=x[2:3], mean=x[3], sigma2=x[4]), y)
@@ -93,7 +95,7 @@ def likelihood_gradient():
 
 def fit_gradient():
     jax.config.update("jax_enable_x64", True)
-    panel = jnp.asarray(data.arma(1000, 1000))
+    panel = jnp.asarray(data.varied(1000, 1000))
     total = jax.jit(lambda y: ARMA.fit(y, time_axis=1).forecast(12).mean.sum())
     both = jax.jit(jax.value_and_grad(total))
     return Case(lambda: both(panel), lambda: [Peer("the fit alone", lambda: total(panel))], 0.5)
@@ -124,16 +126,26 @@ def varma():
                 lambda: [VARMAX(each, order=(1, 1)).fit(disp=0, cov_type="none").llf for each in y[:6]],
                 0.03,
                 note,
+                one_core=True,
             )
         ]
 
     return Case(lambda: jts.VARMA(1, 1).fit(y), peers, 30)
 
 
-def johansen_of(tsa, y):
-    from statsmodels.tsa.vector_ar.vecm import coint_johansen
+def johansen():
+    systems = data.walks(2000, 500, 3)
 
-    return coint_johansen(y, 0, 1)
+    def peers():
+        import tsecon
+        from statsmodels.tsa.vector_ar.vecm import coint_johansen
+
+        return [
+            loop("tsecon", tsecon.johansen, systems, 2000),
+            loop("statsmodels", lambda y: coint_johansen(y, 0, 1), systems, 500),
+        ]
+
+    return Case(partial(jts.stats.johansen, systems), peers, 4)
 
 
 def all_pairs():
@@ -142,13 +154,20 @@ def all_pairs():
     def peers():
         from statsmodels.tsa.stattools import coint
 
-        return [Peer("statsmodels", lambda: [coint(panel[0], y) for y in panel[1:101]], 100 / 124_750)]
+        return [
+            Peer(
+                "statsmodels",
+                lambda: [coint(panel[0], y) for y in panel[1:101]],
+                100 / 124_750,
+                one_core=True,
+            )
+        ]
 
     return Case(lambda: jts.stats.engle_granger_pairs(panel, time_axis=1), peers, 50)
 
 
 def smoother(ours, in_polars, shape, in_numbagg=None):
-    panel = data.arma(*shape)
+    panel = data.varied(*shape)
 
     def peers():
         import numbagg
@@ -156,9 +175,9 @@ def smoother(ours, in_polars, shape, in_numbagg=None):
 
         frame = pl.DataFrame(panel.T)
         others = [Peer("numbagg", lambda: in_numbagg(numbagg, panel))] if in_numbagg else []
-        return [Peer("polars", lambda: frame.select(in_polars(pl.all()))), *others]
+        return [*others, Peer("polars", lambda: frame.select(in_polars(pl.all())))]
 
-    return Case(lambda: ours(panel, time_axis=1), peers, 2)
+    return Case(lambda: ours(panel, time_axis=1), peers, 1 if in_numbagg else 2)
 
 
 def ewma(shape):
@@ -191,15 +210,16 @@ def normals():
 
 CASES = {
     "ARMA(2,1), 10,000 x 1,000": lambda: arima(
-        ARMA, data.arma(10_000, 1000), 5, rustima=2000, statsmodels=30, statsforecast=100
+        ARMA, data.varied(10_000, 1000), 10, rustima=2000, statsmodels=30, statsforecast=100
     ),
+    "ARMA(2,1), one process": lambda: arima(ARMA, data.arma(10_000, 1000), None, rustima=2000),
     "ARMA(2,1) under jit(vmap)": arma_traced,
     "ARMA(2,1) as a whole process": whole_process,
     "airline, M3 monthly": lambda: arima(
         AIRLINE, data.competition("M3", "monthly")[0], 15, rustima=1428, statsmodels=200, statsforecast=200
     ),
     **{f"one series, T = {n:,}": partial(one_series, n) for n in (100, 1000, 10_000, 1_000_000)},
-    "5% gaps, 10,000 x 1,000": lambda: arima(ARMA, data.arma(10_000, 1000, gaps=0.05), 50, statsmodels=50),
+    "5% gaps, 10,000 x 1,000": lambda: arima(ARMA, data.varied(10_000, 1000, gaps=0.05), 50, statsmodels=50),
     "likelihood and gradient, 1,000 x 1,000": likelihood_gradient,
     "gradient through fit and forecast": fit_gradient,
     "VAR(4), 2,000 systems": lambda: statsmodels_loop(
@@ -213,9 +233,7 @@ CASES = {
         30,
     ),
     "VARMA(1,1), 200 systems": varma,
-    "Johansen, 2,000 systems": lambda: statsmodels_loop(
-        jts.stats.johansen, johansen_of, data.walks(2000, 500, 3), 500, 15
-    ),
+    "Johansen, 2,000 systems": johansen,
     "ADF with lag search, 2,000 series": lambda: statsmodels_loop(
         partial(jts.stats.adf, time_axis=1), lambda tsa, y: tsa.adfuller(y), data.walks(2000, 500), 100, 50
     ),
@@ -230,7 +248,7 @@ CASES = {
         (10_000, 1000),
     ),
     "correlated normals, 3,000,000 x 3": normals,
-    "scale: ARMA(2,1), 100,000 x 1,000": lambda: arima(ARMA, data.arma(100_000, 1000), None),
+    "scale: ARMA(2,1), 100,000 x 1,000": lambda: arima(ARMA, data.varied(100_000, 1000), None),
     "scale: period 365, 4 years": lambda: arima(
         jts.ARIMA((1, 1, 1), (1, 1, 1, 365)), data.seasonal(1, 1460, 365)[0], None
     ),

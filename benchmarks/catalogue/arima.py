@@ -25,7 +25,7 @@ from benchmarks.catalogue.entry import (
 MODEL, REGRESSION = jts.ARIMA((1, 1, 2)), jts.ARIMA((1, 1, 1))
 WEEKLY = jts.ARIMA((1, 0, 0), (0, 1, 1, 7))
 PARAMS, VECTOR = MODEL.params(ar=0.5, ma=[0.2, 0.1]), [0.5, 0.2, 0.1, 1]
-INTEGRATED = Inputs(partial(data.arma, ar=[1.5, -0.5], ma=[0.2, 0.1]), 500, longest=100_000)
+INTEGRATED = Inputs(data.integrated, 500, longest=100_000)
 PANEL_ONLY = "short|long|jit|grad"
 
 
@@ -38,7 +38,7 @@ def by_rustima(model, exog=lambda y: None):
 
 def fitting(order, seasonal=(0, 0, 0, 0), count=100, longest=100_000, make=None):
     model, period = jts.ARIMA(order, seasonal), seasonal[3]
-    usual = partial(data.seasonal, period=period) if period else partial(data.arma, ar=[0.7], ma=[0.3, 0.2])
+    usual = partial(data.seasonal, period=period) if period else data.integrated if order[1] else data.varied
     return Entry(model.fit, by_rustima(model), Inputs(make or usual, count, longest=longest))
 
 
@@ -120,7 +120,7 @@ GROUPS = {
         "seasonal fit with gaps": Entry(
             WEEKLY.fit,
             (statsmodels(lambda y: arima_peers.by_statsmodels(WEEKLY, [y])),),
-            Inputs(partial(data.arma, gaps=0.05), 100, longest=5000),
+            Inputs(partial(data.varied, gaps=0.05), 100, longest=5000),
         ),
     },
     "ARIMA methods": {

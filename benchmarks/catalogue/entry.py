@@ -23,7 +23,7 @@ def key_for(tree):
 class Inputs:
     """`make(count, length)` gives series, which need `time_axis`, or else systems or matrices."""
 
-    make: Callable = data.arma
+    make: Callable = data.varied
     count: int = 2000
     length: int = 700
     longest: int | None = 1_000_000

@@ -12,7 +12,7 @@ import jts
 from benchmarks import data
 from benchmarks.catalogue.entry import Entry, Inputs, Way, key_for, methods, statsmodels, systems
 
-GAPS = Inputs(partial(data.arma, gaps=0.1))
+GAPS = Inputs(partial(data.varied, gaps=0.1))
 IIR = [1, 0.4], [1, -0.5, 0.3]
 
 
