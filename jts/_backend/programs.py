@@ -84,7 +84,7 @@ def compile_job(job: Job, limits: Limits, device: Any, platform: platforms.Platf
             lowered = _lowered(one, arguments, results, rows, min(limits.width, rows))
             if device.platform != "cpu":
                 return lowered.compile()
-            return releases.compile_for_cpu(lowered, beside_others=limits.rows > 1)
+            return releases.compile_for_cpu(lowered, beside_others=limits.rows > 1, slow=limits.width == 1)
 
         def bytes_for(rows: int) -> int:
             return sum(placement.footprint(compiled(rows))) + rows * row_bytes

@@ -11,8 +11,9 @@ import jax
 
 _NEWEST_MEASURED = (0, 12, 2)
 
-# Higher levels take a fifth longer to compile and run no faster. Wide vectors gain 5% where they exist.
+# Wide vectors gain 5% where they exist. The second level gains a search as much, and compiles a tenth longer.
 _FOR_SPEED = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
+_FOR_SLOW_WORK = _FOR_SPEED | {"xla_backend_optimization_level": 2}
 # The cores are busy with other chunks, and an FFT that waits for XLA's pool from within it never ends.
 _ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner", "xla_cpu_multi_thread_eigen": False}
 
@@ -40,11 +41,11 @@ def marked(results: Any) -> Any:
     return results
 
 
-def compile_for_cpu(lowered: Any, beside_others: bool) -> Any:
+def compile_for_cpu(lowered: Any, beside_others: bool, slow: bool) -> Any:
     """Compiles a chunk's program, with as many of the options as XLA still knows."""
     options: dict[str, Any] = dict(_ONE_THREAD) if beside_others else {}
     if is_measured():
-        options |= _FOR_SPEED
+        options |= _FOR_SLOW_WORK if slow else _FOR_SPEED
     with contextlib.suppress(jax.errors.JaxRuntimeError):
         return lowered.compile(options)
     return lowered.compile({name: value for name, value in options.items() if _is_known(name, value)})

@@ -1,9 +1,10 @@
 """Where the search for the maximum begins.
 
-The likelihood of a mixed model has several maxima. The rivals of the one nearest to white noise
-have an AR root and an MA root that almost cancel close to the unit circle, so the further starts
-place such a pair at several frequencies, and any other AR roots at their Yule-Walker estimates. A last
-one moves the best MA pair so far onto the circle, where the likelihood often has a maximum of its own.
+The likelihood of a mixed model has several maxima. The first start is white noise or, for two or more
+AR lags beside an MA part, their Yule-Walker estimates. The rivals of its maximum have an AR root and an
+MA root that almost cancel close to the unit circle, so the further starts place such a pair at several
+frequencies, beside Yule-Walker estimates of any other AR roots. A last one moves the best MA pair so far
+onto the circle, where the likelihood often has a maximum of its own.
 """
 
 import jax.numpy as jnp
@@ -34,9 +35,10 @@ def starting_angles(spec: Spec, errors: Array) -> Array:
     if not placed:
         return starts
     spare = np.array([spec.p - len(a) for a, _ in pairs[: len(placed)]], np.int32)
-    others = jnp.where(jnp.arange(spec.p - 1) < spare[:, None], _sample_partials(errors, spec.p - 1), 0)
+    partials = _sample_partials(errors, spec.p)
+    others = jnp.where(jnp.arange(spec.p - 1) < spare[:, None], partials[:-1], 0)
     products = lax.map(lambda factors: _product(*factors)[: spec.p], (jnp.stack(placed), others))
-    return lax.dynamic_update_slice(starts, jnp.arctanh(products), (1, 0))
+    return lax.dynamic_update_slice(starts, jnp.arctanh(jnp.concatenate([partials[None], products])), (0, 0))
 
 
 def _sample_partials(errors: Array, order: int) -> Array:
