@@ -41,17 +41,16 @@ def lower_for_cpu(program: Program, *args: Array, maps: int = 0, in_vectors: boo
 def _gains(jaxpr: Any, maps: int) -> bool:
     """Whether the marks pay on a release that compiles light loops whole by itself.
 
-    They do for a loop over large arrays, and for the passes over a series between its loops. Those count
-    for nothing beside a whole panel's searches, which would only take longer to compile.
+    They do for a search, for a loop over large arrays, and for the passes over a series between its loops.
     """
     series = [jaxpr]
     for _ in range(maps):
         series = [x.params["jaxpr"].jaxpr for each in series for x in each.eqns if x.primitive.name == "scan"]
-    if any(contains(_is_heavy_loop, each) for each in series):
-        return True
-    if contains(lambda x: lanes.SCOPE in str(x.source_info.name_stack), jaxpr):
-        return not maps
-    return any(x.aval.size >= _SHORTEST_SERIES for each in series for x in each.invars)
+    return any(
+        any(x.aval.size >= _SHORTEST_SERIES for x in each.invars)
+        or contains(lambda x: _is_heavy_loop(x) or lanes.SCOPE in str(x.source_info.name_stack), each)
+        for each in series
+    )
 
 
 def _is_heavy_loop(equation: Any) -> bool:

@@ -33,7 +33,7 @@ def test_only_the_cases_that_gain_are_marked():
     model = jts.MA(1)
     assert marks(lambda y: model.log_likelihood(model.params(), y), 100)
     assert not marks(lambda y: model.ma_weights(model.params(ma=y), 3), 1)
-    assert not marks(lambda y: model.fit(y).steps, 50)
+    assert marks(lambda y: model.fit(y).steps, 50)
 
 
 def test_whole_loops_survive_unused_constant_and_empty_arguments():
