@@ -130,7 +130,7 @@ class ARIMA(Model):
 
         The result is a batch fit in which every series has the same lag coefficients.
         """
-        data = read_series(panel, time_axis, name="panel", calendar=True)
+        data = self._read(panel, time_axis, "panel")
         regressors, data = read_regressors(exog, data)
         estimate = fit_pooled(self._spec, arguments.read_settings(None, max_steps, tol), data, regressors)
         return ARIMAFit._of(self, estimate, data, regressors)
@@ -139,7 +139,7 @@ class ARIMA(Model):
         self, params: ARIMAParams, y: Any, exog: Any = None, *, time_axis: int | None = None
     ) -> ARIMAFit:
         """A fit at the given parameters, whose AR part must be stationary."""
-        given, data, regressors = self._read_beside(params, read_series(y, time_axis, calendar=True), exog)
+        given, data, regressors = self._read_beside(params, self._read(y, time_axis), exog)
         self._require_runnable(given)
         estimate = run(filtering.filter_at, (self._spec,), given, data.operand, regressors)
         return ARIMAFit._of(self, estimate, data, regressors)
@@ -148,7 +148,7 @@ class ARIMA(Model):
         self, params: ARIMAParams, y: Any, exog: Any = None, *, time_axis: int | None = None
     ) -> Array:
         """The exact Gaussian log-likelihood of each series; NaN if the AR part is not stationary."""
-        given, data, regressors = self._read_beside(params, read_series(y, time_axis, calendar=True), exog)
+        given, data, regressors = self._read_beside(params, self._read(y, time_axis), exog)
         static = self._spec, may_have_gaps(data, regressors)
         return data.per_series(run(likelihood.log_likelihood, static, given, data.operand, regressors))
 
@@ -209,8 +209,15 @@ class ARIMA(Model):
     ) -> Operand:
         return arguments.read_params(params, ARIMAParams, self._shapes(n_exog), data, name)
 
+    @property
+    def _season(self) -> int:
+        return self._spec.period
+
+    def _read(self, y: Any, time_axis: int | None, name: str = "y") -> Data:
+        return read_series(y, time_axis, name=name, calendar=True, season=self._season)
+
     def _read_for_fit(self, y: Any, exog: Any, time_axis: int | None) -> tuple[Data, Operand]:
-        regressors, data = read_regressors(exog, read_series(y, time_axis, calendar=True))
+        regressors, data = read_regressors(exog, self._read(y, time_axis))
         n_params, lost = self.n_params + regressors.tree.shape[-1], self._spec.n_lost
         if data.length < lost + n_params:
             raise ValueError(

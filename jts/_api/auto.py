@@ -59,7 +59,9 @@ class AutoARIMA:
 
     def fit(self, y: Any, exog: Any = None, *, time_axis: int | None = None) -> AutoARIMAFit:
         """Selects and fits a model for each series. The arguments are those of `ARIMA.fit`."""
-        regressors, data = read_regressors(exog, read_series(y, time_axis, calendar=True))
+        regressors, data = read_regressors(
+            exog, read_series(y, time_axis, calendar=True, season=self._season)
+        )
         static = self._spec, self.max_order, may_have_gaps(data, regressors)
         estimate = run(
             selection.fit,
@@ -76,6 +78,10 @@ class AutoARIMA:
         seasonal = self.max_P, self.max_D, self.max_Q, self.season_length
         seasonal = seasonal if self.season_length > 1 else (0, 0, 0, 0)
         return Spec(self.max_p, self.max_d, self.max_q, *seasonal, has_mean=True, has_drift=True)
+
+    @property
+    def _season(self) -> int:
+        return self._spec.period
 
     @property
     def _absent(self) -> tuple[str, ...]:

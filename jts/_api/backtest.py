@@ -112,7 +112,7 @@ def backtest(
     windows = checks.whole_number(windows, "windows", 1)
     step = horizon if step is None else checks.whole_number(step, "step", 1)
     joint = isinstance(model, VectorModel)
-    data = read_either(y, time_axis, multivariate=joint, calendar=True)
+    data = read_either(y, time_axis, multivariate=joint, calendar=True, season=model._season)
     regressors, data = read_regressors(exog, data)
     origins = data.length - horizon - step * np.arange(windows)[::-1]
     if origins[0] < 1:

@@ -185,7 +185,7 @@ def select_order(
         length, k = read_system(y, calendar=True).values.shape[-2:]
         max_lags = max(min(round(schwert(length)), math.floor(length / (2 * (k + 1)))), 1)
     max_lags = checks.whole_number(max_lags, "max_lags")
-    data, regressors = read_sample(y, exog, max_lags, terms.size, f"`max_lags` = {max_lags}")
+    data, regressors = read_sample(y, exog, max_lags, terms, f"`max_lags` = {max_lags}")
     chosen = run(selection.select_order, (terms, max_lags), data.operand, regressors)
     warn_of_failures(chosen.status, stacklevel=3)
     return chosen._labelled(data.labels)

@@ -15,6 +15,7 @@ from jts._boundary.data import Data, read_system
 from jts._boundary.execute import Operand, is_concrete, run
 from jts._boundary.regressors import read_regressors
 from jts._math.multivariate import filtering, theory
+from jts._math.multivariate.form import Terms
 
 MAX_STATE_SIZE = 2500
 
@@ -27,11 +28,11 @@ def _require_small_state(k: int, lags: int, model: Any) -> None:
         )
 
 
-def read_sample(y: Any, exog: Any, lags: int, n_terms: int, model: Any) -> tuple[Data, Operand]:
+def read_sample(y: Any, exog: Any, lags: int, terms: Terms, model: Any) -> tuple[Data, Operand]:
     """Reads data for a regression on `lags` rows, refusing what is visibly too short or too wide."""
-    regressors, data = read_regressors(exog, read_system(y, calendar=True))
+    regressors, data = read_regressors(exog, read_system(y, calendar=True, season=terms.seasons))
     k = data.values.shape[-1]
-    needed = lags + k * lags + n_terms + regressors.tree.shape[-1] + k
+    needed = lags + k * lags + terms.size + regressors.tree.shape[-1] + k
     if data.length < needed:
         remedy = "Time goes in the rows: transpose a (k, T) array." if k > data.length else "Use fewer lags."
         raise ValueError(
@@ -76,6 +77,10 @@ class VectorModel(Model):
         """`is_stationary`, under its usual name for vector autoregressions."""
         return self.is_stationary(params)
 
+    @property
+    def _season(self) -> int:
+        return self._spec.terms.seasons
+
     def _params_for(self, k: int, **given: Any) -> Any:
         given["cov"] = np.eye(k) if given["cov"] is None else given["cov"]
         params = self._make_params(given, self._shapes(k, 0 if given["exog"] is None else None))
@@ -87,7 +92,7 @@ class VectorModel(Model):
         return params
 
     def _read_for_fit(self, y: Any, exog: Any) -> tuple[Data, Operand]:
-        return read_sample(y, exog, self._lags, self._spec.terms.size, self)
+        return read_sample(y, exog, self._lags, self._spec.terms, self)
 
     def _read_params(
         self, params: Any, data: Data | None = None, name: str = "params", n_exog: int | None = None
@@ -101,4 +106,4 @@ class VectorModel(Model):
         columns = getattr(y[0] if matching.is_list_of_pandas(y) else y, "columns", ())
         if names is not None and set(names) == set(columns):
             y = matching.with_columns(y, names, "y")
-        return self._read_beside(params, read_system(y, calendar=True), exog)
+        return self._read_beside(params, read_system(y, calendar=True, season=self._season), exog)

@@ -72,16 +72,21 @@ def labelled(result: Any, axes: tuple[str, ...], labels: "Labels | None") -> Any
     return result if labels is None or not is_concrete(result) else labels.attach(result, axes)
 
 
-def read_series(y: Any, time_axis: int | None, *, name: str = "y", calendar: bool = False) -> Data:
-    """Reads one series or many. With `calendar`, dates absent from pandas data become gaps."""
+def read_series(
+    y: Any, time_axis: int | None, *, name: str = "y", calendar: bool = False, season: int = 0
+) -> Data:
+    """Reads one series or many. With `calendar`, dates absent from pandas data become gaps.
+
+    `season` is the period of the model, or zero if it has none.
+    """
     if is_pandas(y):
         if time_axis not in (None, 0) and time_axis != -y.ndim:
             raise ValueError(
                 f"A pandas `{name}` has time in its rows; leave `time_axis` out, or transpose it."
             )
-        return _read_pandas(y, name, multivariate=False, calendar=calendar)
+        return _read_pandas(y, name, multivariate=False, calendar=calendar, season=season)
     if is_ragged(y, 1):
-        return _read_ragged(y, name, 1, calendar)
+        return _read_ragged(y, name, 1, calendar, season)
     values = as_real(y, name)
     if values.ndim == 0:
         raise ValueError(f"`{name}` must be a series, not a single number.")
@@ -101,12 +106,12 @@ def read_series(y: Any, time_axis: int | None, *, name: str = "y", calendar: boo
     return _nonempty(Data(values, values.shape[:-1], time_axis=time_axis), name)
 
 
-def read_system(y: Any, *, name: str = "y", calendar: bool = False) -> Data:
+def read_system(y: Any, *, name: str = "y", calendar: bool = False, season: int = 0) -> Data:
     """Reads one multivariate series, (T, k), or many, (..., T, k)."""
     if is_pandas(y):
-        return _read_pandas(y, name, multivariate=True, calendar=calendar)
+        return _read_pandas(y, name, multivariate=True, calendar=calendar, season=season)
     if is_ragged(y, 2):
-        return _read_ragged(y, name, 2, calendar)
+        return _read_ragged(y, name, 2, calendar, season)
     values = as_real(y, name)
     if values.ndim < 2 or not values.shape[-1]:
         raise ValueError(
@@ -115,11 +120,13 @@ def read_system(y: Any, *, name: str = "y", calendar: bool = False) -> Data:
     return _nonempty(Data(values, values.shape[:-2]), name)
 
 
-def read_either(y: Any, time_axis: int | None, *, multivariate: bool, calendar: bool = False) -> Data:
+def read_either(
+    y: Any, time_axis: int | None, *, multivariate: bool, calendar: bool = False, season: int = 0
+) -> Data:
     """For a function that serves both kinds of model."""
     if not multivariate:
-        return read_series(y, time_axis, calendar=calendar)
-    data = read_system(y, calendar=calendar)
+        return read_series(y, time_axis, calendar=calendar, season=season)
+    data = read_system(y, calendar=calendar, season=season)
     if time_axis not in (None, -2, 0 if is_pandas(y) else len(data.batch)):
         raise ValueError(f"A vector model takes `y` as (..., T, k); leave `time_axis` out, not {time_axis}.")
     return data
@@ -188,12 +195,12 @@ def _nonempty(data: Data, name: str) -> Data:
     return data
 
 
-def _read_pandas(y: Any, name: str, *, multivariate: bool, calendar: bool) -> Data:
+def _read_pandas(y: Any, name: str, *, multivariate: bool, calendar: bool, season: int) -> Data:
     from jts._boundary.frames import read_frame
 
     if y.empty:
         raise ValueError(f"`{name}` is empty: it has no point in time.")
-    values, labels = read_frame(y, name, multivariate=multivariate, calendar=calendar)
+    values, labels = read_frame(y, name, multivariate=multivariate, calendar=calendar, season=season)
     return Data(values, values.shape[: -1 - multivariate], labels, None, labels.lengths, y.index)
 
 
@@ -204,10 +211,14 @@ def is_ragged(y: Any, ndim: int) -> bool:
     return is_pandas(y[0]) or len({np.shape(series) for series in y}) > 1
 
 
-def _read_ragged(y: Any, name: str, ndim: int, calendar: bool) -> Data:
+def _read_ragged(y: Any, name: str, ndim: int, calendar: bool, season: int) -> Data:
     if all(map(is_pandas, y)):
         return _read_pandas(
-            matching.as_long_panel(y, range(len(y)), name), name, multivariate=ndim == 2, calendar=calendar
+            matching.as_long_panel(y, range(len(y)), name),
+            name,
+            multivariate=ndim == 2,
+            calendar=calendar,
+            season=season,
         )
     series = [as_real(x, name) for x in y]
     if any(x.ndim != ndim or x.shape[1:] != series[0].shape[1:] for x in series):

@@ -37,7 +37,9 @@ def plain_values(data: Any, name: str) -> np.ndarray:
     return values.reshape(*sizes, *values.shape[1:])
 
 
-def read_frame(data: Any, name: str, *, multivariate: bool, calendar: bool) -> tuple[np.ndarray, Labels]:
+def read_frame(
+    data: Any, name: str, *, multivariate: bool, calendar: bool, season: int
+) -> tuple[np.ndarray, Labels]:
     """Reads a Series, a wide DataFrame, or a long panel indexed by (id, time)."""
     values, labels = sorted_rows(data, name, multivariate)
     follows = same_series(labels)
