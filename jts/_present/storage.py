@@ -4,9 +4,6 @@ import contextlib
 import dataclasses
 import json
 import os
-import secrets
-import zipfile
-import zlib
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,18 +11,19 @@ import jax
 import numpy as np
 
 from jts._extras import require
-from jts._present import stored_indexes
+from jts._present import archives, stored_indexes
 from jts._record import SAVED_TYPES, Batch
 
 FORMAT_VERSION = 2
 File = str | os.PathLike | IO[bytes]
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, AttributeError, ValueError)
+_DAMAGE = (*archives.DAMAGE, KeyError, TypeError, AttributeError, ValueError)
 
 
 def save(file: File, fit: Any) -> None:
     """Writes a fit, with its data and labels, to a path or a binary file.
 
-    A path is replaced atomically: a reader sees the old file or the new one, never a part.
+    A path is replaced atomically: a reader sees the old file or the new one, never a part. The file keeps its
+    permissions.
     """
     if not isinstance(fit, Batch):
         raise TypeError(
@@ -38,24 +36,19 @@ def save(file: File, fit: Any) -> None:
     if not isinstance(file, str | os.PathLike):
         np.savez(file, allow_pickle=False, **arrays)
         return
-    path = Path(file).resolve()
-    partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.tmp")
-    try:
-        with partial.open("xb") as stream:
-            np.savez(stream, allow_pickle=False, **arrays)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with archives.replacing(Path(file)) as stream:
+        np.savez(stream, allow_pickle=False, **arrays)
 
 
 def load(file: File) -> Any:
-    """Reads what `save` wrote, as NumPy arrays or, if it had labels, as pandas data."""
+    """Reads what `save` wrote, as NumPy arrays or, if it had labels, as pandas data.
+
+    A truncated or damaged file raises ValueError.
+    """
     with contextlib.ExitStack() as stack:
         stream = stack.enter_context(Path(file).open("rb")) if isinstance(file, str | os.PathLike) else file
         try:
-            arrays = stack.enter_context(np.lib.npyio.NpzFile(stream, allow_pickle=False))
+            arrays = archives.read_arrays(stream)
             header = json.loads(arrays["header"].tobytes())
             if header["format"] == "jts" and header["version"] <= FORMAT_VERSION:
                 if header["labels"] is not None:
