@@ -184,7 +184,7 @@ class ARIMA(Model):
         return self._spec.n_arma + self._spec.n_trend + 1
 
     def constrain(self, raw: Any) -> ARIMAParams:
-        """Stationary, invertible parameters from any real vector.
+        """Stationary, invertible parameters from any real vector, one to one.
 
         Its entries stand for ar, ma, seasonal_ar, seasonal_ma, exog, mean, drift and log(sigma2).
         """
