@@ -15,7 +15,7 @@ def johansen(
     seasons: int = 0,
     *,
     exog: Any = None,
-    small_sample: bool = False,
+    small_sample: bool = True,
 ) -> JohansenTest:
     """Johansen's trace and maximum-eigenvalue tests of the cointegration rank of (..., T, k) data.
 

@@ -17,7 +17,7 @@ from jts._boundary.data import labelled
 from jts._boundary.execute import Operand, namespace, run
 from jts._boundary.keys import run_random
 from jts._math import criteria
-from jts._math.multivariate import diagnostics, filtering, information, regression, responses, vecm
+from jts._math.multivariate import diagnostics, information, regression, responses, vecm
 from jts._math.multivariate.varma import VARParams
 from jts._math.stats.distributions import TestResult
 from jts._record import record
@@ -93,13 +93,17 @@ class VectorFit(Fit):
         shares = run(responses.variance_decomposition, static, self._operand)
         return labelled(shares, ("step", "variable", "shock"), self._labels)
 
-    def instantaneous_causality(self, cause: Any, effect: Any = None) -> TestResult:
-        """Tests that the shocks of `cause` and of `effect`, by default all others, are uncorrelated."""
-        static = self._spec, *self._groups(cause, effect)
-        operands = self._operand, Operand(self._fitted_nobs, self.batch_shape)
-        return run(diagnostics.instantaneous_causality, static, *operands)._labelled(self._labels)
+    def instantaneous_causality(
+        self, cause: Any, effect: Any = None, *, small_sample: bool = True
+    ) -> TestResult:
+        """Tests that the shocks of `cause` and of `effect`, by default all others, are uncorrelated.
 
-    def whiteness(self, lags: int | None = None, *, adjusted: bool = False) -> TestResult:
+        The statistic is Rao's F for Wilks' lambda or, without `small_sample`, Wald's chi-square.
+        """
+        static = *self._groups(cause, effect), bool(small_sample)
+        return self._over_sample(diagnostics.instantaneous_causality, *static)._labelled(self._labels)
+
+    def whiteness(self, lags: int | None = None, *, adjusted: bool = True) -> TestResult:
         """The portmanteau test for residual autocorrelation; `adjusted` weighs lags as Ljung-Box does."""
         fitted = self._spec.n_dynamic(self._k)
         order = math.ceil(fitted / self._k**2)
@@ -114,14 +118,6 @@ class VectorFit(Fit):
     @property
     def _k(self) -> int:
         return self._y.shape[-1]
-
-    @property
-    def _fitted_nobs(self) -> Array:
-        """The rows behind the parameters, which `update` does not add to."""
-        if self._news is None:
-            return self._estimate.nobs
-        y, exog = self._sample
-        return run(filtering.filter_at, (self._spec,), self._params_operand, y.operand, exog).nobs
 
     @property
     @abc.abstractmethod
@@ -169,15 +165,22 @@ class VARFit(VectorFit):
     method: str = dataclasses.field(default="ols", metadata={"static": True})
     _moments: regression.RegressorMoments | None = None
 
-    def granger(self, cause: Any, effect: Any = None) -> TestResult:
+    def granger(self, cause: Any, effect: Any = None, *, small_sample: bool = True) -> TestResult:
         """The F test that no lag of `cause` helps to predict `effect`, by default all others.
 
-        Variables are given by position or label, singly or in a list.
+        Variables are given by position or label, singly or in a list. The statistic is Rao's F for Wilks'
+        lambda or, without `small_sample`, Wald's over its degrees of freedom, as in R and statsmodels.
         """
         if self.model.q or not self.model.p:
             raise ValueError(f"The Granger test needs a VAR with at least one lag; this is a {self.model}.")
-        static = self._spec, *self._groups(cause, effect)
-        return run(diagnostics.granger, static, self._operand, self._moments_operand)._labelled(self._labels)
+        options = *self._groups(cause, effect), bool(small_sample)
+        spec, estimate, moments = self._spec, self._operand, self._moments
+        if small_sample and self.method != "ols":  # The F distribution is that of least-squares estimates.
+            spec, (y, exog) = self.model._spec_for("ols"), self._sample
+            refitted, moments = run(regression.fit, (spec,), y.operand, exog)
+            estimate = Operand(refitted, self.batch_shape)
+        known = self._moments_operand if moments is None else Operand(moments, self.batch_shape)
+        return run(diagnostics.granger, (spec, *options), estimate, known)._labelled(self._labels)
 
     @property
     def _moments_operand(self) -> Operand:

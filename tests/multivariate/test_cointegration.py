@@ -38,7 +38,9 @@ def test_vecm_equals_statsmodels(case):
         assert_allclose(np.hstack(fit.stderr.gamma), expected.stderr_gamma, rtol=1e-5)
         assert_allclose(fit.var_params.ar, expected.var_rep, rtol=1e-5)
         assert_allclose(fit.irf(5, orthogonal=True), expected.irf(5).orth_irfs, rtol=1e-5)
-        assert_allclose(fit.whiteness(12).pvalue, expected.test_whiteness(12).pvalue, rtol=1e-5)
+        assert_allclose(
+            fit.whiteness(12, adjusted=False).pvalue, expected.test_whiteness(12).pvalue, rtol=1e-5
+        )
         assert_allclose(
             model.log_likelihood(model.constrain(model.unconstrain(fit.params)), DANISH), expected.llf
         )
@@ -47,7 +49,7 @@ def test_vecm_equals_statsmodels(case):
 @pytest.mark.filterwarnings("ignore:Casting complex:numpy.exceptions.ComplexWarning:statsmodels")
 def test_johansen_equals_statsmodels_and_plain_canonical_correlations():
     result, expected = (
-        jts.stats.johansen(np.stack([DANISH, DANISH * [1e9, 1, 1e-9, 1]])),
+        jts.stats.johansen(np.stack([DANISH, DANISH * [1e9, 1, 1e-9, 1]]), 1, "constant", small_sample=False),
         vecm.coint_johansen(DANISH, 0, 1),
     )
     assert_allclose(result.trace, [expected.lr1] * 2, rtol=1e-6)

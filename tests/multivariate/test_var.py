@@ -53,14 +53,27 @@ def test_analysis_equals_statsmodels():
     assert_allclose(np.sort(abs(fit.roots.ar)), np.sort(abs(expected.roots)))
     assert fit.is_stable
     for ours, theirs in [
-        (fit.granger(1), expected.test_causality([0, 2], 1)),
-        (fit.granger([1, 2], 0), expected.test_causality(0, [1, 2])),
-        (fit.instantaneous_causality(1), expected.test_inst_causality(1)),
-        (fit.whiteness(12), expected.test_whiteness(12)),
+        (fit.granger(1, small_sample=False), expected.test_causality([0, 2], 1)),
+        (fit.granger([1, 2], 0, small_sample=False), expected.test_causality(0, [1, 2])),
+        (fit.instantaneous_causality(1, small_sample=False), expected.test_inst_causality(1)),
+        (fit.whiteness(12, adjusted=False), expected.test_whiteness(12)),
         (fit.whiteness(12, adjusted=True), expected.test_whiteness(12, adjusted=True)),
         (fit.normality(), expected.test_normality()),
     ]:
         assert_allclose([ours.statistic, ours.pvalue], [theirs.test_statistic, theirs.pvalue], rtol=1e-6)
+
+
+def test_causality_tests_equal_a_multivariate_analysis_of_variance():
+    fit, regressors = jts.VAR(3).fit(MACRO), np.c_[np.ones(199), MACRO[2:-1], MACRO[1:-2], MACRO[:-3]]
+
+    def wilks(targets, regressors, tested):
+        hypothesis = [("", np.eye(regressors.shape[1])[tested])]
+        table = sm.MANOVA(targets, regressors).mv_test(hypothesis).results[""]["stat"]
+        return table.loc["Wilks' lambda", ["F Value", "Pr > F", "Num DF"]].to_numpy(float)
+
+    assert_allclose(jax.tree.leaves(fit.granger(0)), wilks(MACRO[3:, 1:], regressors, [1, 5, 9]))
+    expected = wilks(MACRO[3:, :3], np.c_[regressors, MACRO[3:, 3]], [13])
+    assert_allclose(jax.tree.leaves(fit.instantaneous_causality(3)), expected)
 
 
 def test_tests_of_the_parameters_ignore_updates():

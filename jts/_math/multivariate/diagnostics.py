@@ -6,7 +6,7 @@ from jax import Array
 from jax.scipy.linalg import solve_triangular
 
 from jts._backend.per_series import per_series
-from jts._kernels import least_squares, windows
+from jts._kernels import least_squares, recurrences, windows
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import count_true
 from jts._math.covariance.correlations import correlation_of
@@ -14,7 +14,7 @@ from jts._math.covariance.factors import whiten
 from jts._math.estimate import Estimate
 from jts._math.multivariate import filtering, regression, varma
 from jts._math.multivariate.form import Spec
-from jts._math.stats.distributions import TestResult, chi_square_test, f_test
+from jts._math.stats.distributions import TestResult, chi_square_test, f_test, wilks_test
 from jts._math.stats.moments import non_normality
 from jts._optimize.status import is_converged
 
@@ -30,6 +30,7 @@ def granger(
     spec: varma.Spec,
     cause: tuple[int, ...],
     effect: tuple[int, ...],
+    small_sample: bool,
     estimate: Estimate,
     moments: regression.RegressorMoments,
 ) -> TestResult:
@@ -39,19 +40,45 @@ def granger(
     columns, rows = (k * np.arange(spec.p)[:, None] + cause).ravel(), np.array(effect)
     influence = least_squares.inverse(r)[form.loadings.shape[1] + columns]
     tested = whiten(jnp.concatenate(list(form.ar), 1)[rows][:, columns], form.cov[np.ix_(rows, rows)])
-    wald = (solve_triangular(least_squares.factorize(influence).r, tested.T, trans=1) ** 2).sum()
-    return f_test(wald / tested.size, tested.size, k * (count - len(r)))
+    scores = solve_triangular(least_squares.factorize(influence).r, tested.T, trans=1)
+    residual_df = count - len(r)
+    if not small_sample:
+        return f_test((scores**2).mean(), scores.size, k * residual_df)
+    return wilks_test(scores.T * jnp.sqrt(estimate.state.inflation / count), residual_df)
 
 
 @per_series
 def instantaneous_causality(
-    spec: Spec, cause: tuple[int, ...], effect: tuple[int, ...], estimate: Estimate, count: Array
+    spec: Spec,
+    cause: tuple[int, ...],
+    effect: tuple[int, ...],
+    small_sample: bool,
+    estimate: Estimate,
+    y: Array,
+    exog: Array,
 ) -> TestResult:
-    """The Wald test that the shocks of `cause` and of `effect` are uncorrelated, from `count` rows."""
-    corr = correlation_of(filtering.reported_form(spec, estimate).cov)
-    i, j = (index.ravel() for index in np.meshgrid(cause, effect))
-    cov = corr[np.ix_(i, i)] * corr[np.ix_(j, j)] + corr[np.ix_(i, j)] * corr[np.ix_(j, i)]
-    return chi_square_test(count * (whiten(corr[i, j], cov) ** 2).sum(), len(i))
+    """Tests that the shocks of `cause` and of `effect` are uncorrelated, by their canonical correlations."""
+    corr, first = correlation_of(filtering.reported_form(spec, estimate).cov), len(cause)
+    root = jnp.linalg.cholesky(corr[np.ix_(cause + effect, cause + effect)])
+    signal = solve_triangular(root[first:, first:], root[first:, :first], lower=True)
+    count = _rows_behind_correlations(spec, len(estimate.state.recent), cause, effect, y, exog)
+    if small_sample:
+        regressors = spec.n_coefficients(len(corr), exog.shape[1]) / len(corr)
+        return wilks_test(signal, count - regressors - first)
+    # Wald's statistic sums c^2 / (1 + c^2) over the canonical correlations c.
+    odds = jnp.linalg.svd(signal, compute_uv=False) ** 2
+    return chi_square_test(count * (odds / (1 + 2 * odds)).sum(), signal.size)
+
+
+def _rows_behind_correlations(
+    spec: Spec, lags: int, cause: tuple[int, ...], effect: tuple[int, ...], y: Array, exog: Array
+) -> Array:
+    """Least squares uses rows with complete lags; an exact likelihood uses every pair that is observed."""
+    if spec.conditional:
+        runs = recurrences.run_lengths(jnp.isfinite(y).all(1))
+        return count_true((runs > lags) & jnp.isfinite(exog).all(1)).astype(y.dtype)
+    causes, effects = (jnp.isfinite(y[:, group]).mean(1, dtype=y.dtype) for group in (cause, effect))
+    return (causes * effects).sum()
 
 
 def _standardized_rows(residuals: Array) -> tuple[Array, Array]:

@@ -1,5 +1,6 @@
 """The result of a test, and tail probabilities."""
 
+import math
 from typing import Any
 
 import jax
@@ -40,6 +41,19 @@ def f_test(statistic: Array, df: int, residual_df: Array) -> TestResult:
     rest = residual_df.astype(statistic.dtype)
     pvalue = special.betainc(rest / 2, jnp.asarray(df / 2, rest.dtype), rest / (rest + df * statistic))
     return TestResult(statistic, pvalue, jnp.int32(df))
+
+
+def wilks_test(signal: Array, residual_df: Array) -> TestResult:
+    """Rao's (1951) F approximation to Wilks' lambda, 1 / det(I + signal signal').
+
+    `signal`, (p, q), holds what q regressors explain of p targets, over the root of the residual sums of
+    squares. The test is exact if p or q is at most 2.
+    """
+    (p, q), log_ratio = signal.shape, jnp.log1p(jnp.linalg.svd(signal, compute_uv=False) ** 2).sum()
+    power = math.sqrt((p**2 * q**2 - 4) / (p**2 + q**2 - 5)) if p * q > 2 else 1
+    rest = (residual_df.astype(signal.dtype) - (p - q + 1) / 2) * power - p * q / 2 + 1
+    statistic = jnp.expm1(log_ratio / power) * rest / (p * q)
+    return f_test(jnp.where(rest > 0, statistic, jnp.nan), p * q, rest)
 
 
 def two_sided(tvalues: Any) -> Any:
