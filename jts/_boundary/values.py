@@ -17,8 +17,9 @@ def as_real(value: Any, name: str) -> Any:
     """A float32 or float64 array. Integers become the widest float at hand; masked entries, NaN."""
     if type(value) is np.ndarray and value.dtype == np.float64:
         return value
-    if isinstance(value, list | tuple) and any(isinstance(x, jax.Array) for x in value):
-        value = jnp.stack([as_real(x, name) for x in value])
+    if isinstance(value, list | tuple) and _needs_stacking(value):
+        parts = [as_real(x, name) for x in value]
+        value = (jnp if any(isinstance(x, jax.Array) for x in parts) else np).stack(parts)
     if isinstance(value, jax.Array):
         if jnp.issubdtype(value.dtype, jnp.complexfloating):
             raise TypeError(f"`{name}` must be real, not {value.dtype}.")
@@ -42,3 +43,16 @@ def as_real(value: Any, name: str) -> Any:
         raise TypeError(f"`{name}` must hold real numbers, not values of type {array.dtype}.")
     narrow = array.dtype.kind == "f" and array.dtype.itemsize <= 4
     return np.asarray(np.ma.filled(array.astype(np.float32 if narrow else np.float64, copy=False), np.nan))
+
+
+def _needs_stacking(items: list | tuple) -> bool:
+    """Whether nested lists hold a JAX or a masked array, which NumPy would make a plain array of."""
+    kinds = set(map(type, items))
+    if any(issubclass(kind, jax.Array | jax.core.Tracer | np.ma.MaskedArray) for kind in kinds):
+        return True
+    if not any(issubclass(kind, list | tuple) for kind in kinds):
+        return False
+    inner: list = []
+    for item in items:
+        inner += item if isinstance(item, list | tuple) else ()
+    return _needs_stacking(inner)

@@ -163,3 +163,9 @@ def test_calls_from_many_threads_share_the_workers():
     with ThreadPoolExecutor(6) as pool:
         for result in pool.map(lambda _: jts.sma(panel, 3, time_axis=1), range(12)):
             assert_allclose(result[:, 2:], expected)
+
+
+def test_lists_keep_their_masks_at_any_depth():
+    masked = np.ma.masked_equal([1, -9, 3, 5], -9)
+    for y in list(masked), [masked, masked], ([masked], [[1, None, 3, 5]]), [masked[1:], masked]:
+        assert_allclose(jts.diff(y, time_axis=-1).reshape(-1, 3)[-1], [np.nan, np.nan, 2])
