@@ -23,7 +23,8 @@ def real_values(data: Any, name: str) -> np.ndarray:
                     "Move dates and ids to the index with set_index, and drop or convert text."
                 )
         data = data.where(data.notna(), np.nan)
-    narrow = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in dtypes)
+    dense = [dtype.subtype if isinstance(dtype, pd.SparseDtype) else dtype for dtype in dtypes]
+    narrow = all(dtype.kind == "f" and dtype.itemsize <= 4 for dtype in dense)
     masked = {} if all(isinstance(dtype, np.dtype) for dtype in dtypes) else {"na_value": np.nan}
     return data.to_numpy(np.float32 if narrow else np.float64, **masked)
 

@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -225,3 +227,15 @@ def test_ambiguous_data_is_refused_by_name(data, error, message):
 def test_updates_must_come_later():
     with pytest.raises(ValueError, match=r"2022-06-30.* does not follow"):
         MODEL.fit(WIDE).update(WIDE[-1:])
+
+
+def test_sparse_columns_are_read_as_dense_ones():
+    exog = EXOG.assign(rain=EXOG.rain > 0)
+    sparse = exog.astype({"price": pd.SparseDtype(float), "rain": pd.SparseDtype(bool)})
+    fits, expected = MODEL.fit(WIDE.astype(pd.SparseDtype(float, 0)), sparse), MODEL.fit(WIDE, exog)
+    assert_frame_equal(fits.forecast(3, sparse).mean, expected.forecast(3, exog).mean)
+    params = dataclasses.replace(fits.params, sigma2=fits.params.sigma2.astype("Sparse"))
+    assert_allclose(MODEL.log_likelihood(params, WIDE, sparse), expected.log_likelihood)
+    counts = pd.Series([1, None, 3, 5]).astype(pd.SparseDtype(int, np.nan))
+    assert_allclose(jts.diff(counts), [np.nan, np.nan, 2])
+    assert jts.diff(WIDE.a.astype("Sparse[float32]")).dtype == np.float32
