@@ -8,10 +8,11 @@ import pandas as pd
 
 from jts._boundary import matching
 from jts._boundary.calendars import in_zone_of
-from jts._boundary.frames import real_values, sorted_rows
+from jts._boundary.frames import sorted_rows
 from jts._boundary.labels import Labels
+from jts._boundary.values import as_real
 
-_LONGEST_CLOSURE = 5  # In weekdays.
+_STEPS_FOR_EACH_HOLIDAY = 10  # No market closes on more than a tenth of its days.
 
 
 def align_regressors(
@@ -25,10 +26,11 @@ def align_regressors(
             frame = frame.to_frame("x1" if frame.name is None else frame.name)
         names = frame.columns if names is None else names
     else:
-        array = np.reshape(exog, (len(exog) if np.ndim(exog) else 1, -1))
+        array = np.atleast_1d(as_real(exog, name))
+        array = array.reshape(len(array), -1)
         index = labels.index if source_index is None else source_index
         if len(array) != len(index):
-            return real_values(pd.DataFrame(array), name), names
+            return array, names
         frame = pd.DataFrame(array, index)
     values, given = sorted_rows(frame, name, multivariate=True)
     required = labels if source_index is None else sorted_rows(pd.Series(0.0, source_index), "y", False)[1]
@@ -38,7 +40,8 @@ def align_regressors(
         series=labels.series if required.rows is None else required.series,
     )
     if labels.rows is None and len(labels.columns) < length:  # Regressors may cover the gaps of y.
-        labels = labels.along(np.arange(1 - length, 1))
+        stamps = dataclasses.replace(labels, series=None).stamps_at(np.arange(1 - length, 1))
+        labels = dataclasses.replace(labels, stamps=stamps, columns=np.arange(-length, 0))
     if given.rows is not None:
         labels, required = labels.long(), required.long()
     given = dataclasses.replace(given, stamps=in_zone_of(given.stamps, labels.stamps, name))
@@ -48,11 +51,15 @@ def align_regressors(
     return labels.place(np.where(at[:, None] < 0, np.nan, values[at]), length), names
 
 
-def without_holidays(past: Labels, steps: int, exog: Any) -> Labels | None:
-    """The next `steps` trading times for which `exog` has rows, unless it lacks more than holidays could."""
-    assert past.calendar is not None
-    times_a_day = 1 if past.calendar.times is None else len(past.calendar.times)
-    possible = past.future(steps + steps // 10 + _LONGEST_CLOSURE * times_a_day)
+def without_holidays(past: Labels, steps: int, exog: Any) -> tuple[Labels, np.ndarray] | None:
+    """The next `steps` trading times for which `exog` has rows, unless it lacks more than holidays could.
+
+    Also returns how many steps ahead each lies, with a row for each last stamp of `past`.
+    """
+    calendar = past.calendar
+    assert calendar is not None
+    longest = (calendar.longest_holiday + 1) * calendar.steps_a_day
+    possible = past.future(steps + steps // _STEPS_FOR_EACH_HOLIDAY + longest - 1)
     given = sorted_rows(exog, "exog", multivariate=True)[1]
     given = dataclasses.replace(given, stamps=in_zone_of(given.stamps, past.stamps, "exog"))
     by_series = given.rows is not None and past.rows is not None
@@ -61,4 +68,10 @@ def without_holidays(past: Labels, steps: int, exog: Any) -> Labels | None:
     chosen = is_open & (is_open.cumsum(1) <= steps)
     if (chosen.sum(1) < steps).any() or chosen[:, :steps].all():
         return None
-    return dataclasses.replace(past.future(steps), stamps=possible.stamps[chosen.ravel()])
+    ahead = chosen.nonzero()[1].reshape(-1, steps) + 1
+    if np.diff(ahead, prepend=0).max() > longest:
+        return None
+    labels = dataclasses.replace(past.future(steps), stamps=possible.stamps[chosen.ravel()])
+    stamps, count = past.last.append(labels.stamps), len(ahead)
+    earlier = np.c_[np.arange(count), count + np.arange(ahead.size).reshape(ahead.shape)[:, :-1]]
+    return labels, calendar.distances(stamps[earlier.ravel()], labels.stamps).reshape(ahead.shape).cumsum(1)

@@ -1,10 +1,9 @@
-"""Finds the regular calendar behind time stamps, and walks along it.
+"""Regular calendars, and how to walk along them.
 
 Everything is vectorised over the stamps of a whole panel, in which each series has its own dates.
 """
 
 import dataclasses
-import itertools
 from typing import Any
 
 import numpy as np
@@ -13,9 +12,8 @@ from pandas.tseries.frequencies import to_offset
 
 from jts._record import saved
 
-_MONTHLY = ("month end", "month", "business month end", "business month start")
-_DAY = 86_400_000_000
-_LEAST_REGULAR = 0.4  # The share of neighbouring stamps that must be exactly one step apart.
+MONTHLY = ("month end", "month", "business month end", "business month start")
+WEEKDAYS = "1111100"
 
 
 @saved
@@ -23,28 +21,52 @@ _LEAST_REGULAR = 0.4  # The share of neighbouring stamps that must be exactly on
 class Calendar:
     """Stamps that lie `step` `unit`s apart.
 
-    The units are "number"; "clock" and "wall clock", in microseconds; the monthly ones; "trading",
-    whose rows are consecutive and fall at `times` (microseconds after midnight) on the days of `weekmask`;
-    "rows", for labels that only give an order; and a pandas frequency string for any other. A "month"
-    stamp that a short month cut back stands for the `day` of the month.
+    Attributes:
+        unit: "number"; "clock" or "wall clock", in microseconds; one of `MONTHLY`; "twice monthly";
+            "trading"; "rows", for labels that only give an order; or else a pandas frequency string.
+        step: The units between neighbours; in a trading session, the microseconds.
+        times: The times of a trading session, in microseconds after midnight; None for one row a day.
+        day: The day of the month that a "month" stamp stands for if a short month cut it back, perhaps one
+            for each series; the earlier day of a "twice monthly" calendar.
+        weekmask: The days of the week that have trading.
+        later_day: The later day of a "twice monthly" calendar.
+        counts_holidays: Whether a trading holiday is a missing observation, as a season needs it to be.
+        span: The steps of the data that the calendar was found in, against which to judge a hole.
     """
 
     unit: str
     step: Any = 1
     times: np.ndarray | None = None
-    day: int = 0
-    weekmask: str = "1111100"
+    day: Any = 0
+    weekmask: str = WEEKDAYS
+    later_day: int = 0
+    counts_holidays: bool = False
+    span: int = 0
+
+    @property
+    def steps_a_day(self) -> int:
+        """The rows of a whole trading day."""
+        return 1 if self.times is None else len(self.times)
+
+    @property
+    def longest_holiday(self) -> int:
+        """In trading days. Markets close for a week at most, so a longer hole is lost data."""
+        return int(np.busdaycalendar(self.weekmask).weekmask.sum())
+
+    def of_series(self, rows: Any) -> "Calendar":
+        """The calendar of the series at these positions in the panel."""
+        return dataclasses.replace(self, day=self.day[rows]) if np.ndim(self.day) else self
 
     def shift(self, stamps: pd.Index, steps: np.ndarray) -> pd.Index:
-        """Each stamp moved by its number of steps."""
+        """Each stamp moved by its number of steps, with no regard to holidays."""
         if self.unit in ("number", "rows"):
             moved = stamps.to_numpy() + steps * np.array(self.step).astype(stamps.to_numpy().dtype)
             return pd.Index(moved, name=stamps.name)
-        dates = _dates(stamps)
+        dates = as_dates(stamps)
         if self.unit == "clock":
             result = dates + steps * np.timedelta64(self.step, "us")
-        elif self.unit in (*_MONTHLY, "wall clock", "trading"):
-            wall = pd.DatetimeIndex(self._shift_wall(_wall(dates), steps))
+        elif self.unit in (*MONTHLY, "twice monthly", "wall clock", "trading"):
+            wall = pd.DatetimeIndex(self.shift_wall(wall_clock(dates), steps))
             result = wall.tz_localize(dates.tz, np.ones(len(wall), bool), "shift_forward")
         else:
             offset = to_offset(self.unit)
@@ -52,132 +74,102 @@ class Calendar:
         result = result.as_unit(dates.unit).rename(stamps.name)
         return result.to_period(stamps.freq) if isinstance(stamps, pd.PeriodIndex) else result
 
-    def distances(self, earlier: pd.Index, later: pd.Index) -> np.ndarray:
-        """The number of steps between stamps; zero where the later one is off the calendar."""
-        if self.unit in ("number", "clock", "wall clock", *_MONTHLY):
-            steps = (_ordinals(later, self.unit) - _ordinals(earlier, self.unit)) // self.step
-        elif self.unit in ("rows", "trading"):
-            return np.ones(len(later), int)
-        else:
-            grid = pd.date_range(_dates(earlier).min(), _dates(later).max(), freq=self.unit)
-            steps = grid.searchsorted(_dates(later)) - grid.searchsorted(_dates(earlier))
-        return np.where(self.shift(earlier, steps) == later, steps, 0)
-
-    def _shift_wall(self, wall: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    def shift_wall(self, wall: np.ndarray, steps: np.ndarray) -> np.ndarray:
+        """`shift` for local times without a zone."""
         if self.unit == "wall clock":
             return wall + steps * np.timedelta64(self.step, "us")
         days = wall.astype("M8[D]")
         if self.unit == "trading":
-            times = wall[:1] - days[:1] if self.times is None else self.times.astype("m8[us]")
-            more, slot = np.divmod(np.searchsorted(times, wall - days) * (len(times) > 1) + steps, len(times))
-            time_of_day = times[slot] if len(times) > 1 else wall - days
+            more, slot = np.divmod(self._slots(wall) + steps, self.steps_a_day)
+            time_of_day = wall - days if self.times is None else self.times[slot].astype("m8[us]")
             return np.busday_offset(days, more, "backward", self.weekmask) + time_of_day
-        return _anchored(days, steps * self.step, self.unit, self.day) + (wall - days)
+        if self.unit == "twice monthly":
+            months, is_later = np.divmod(self._half_months(days) + steps, 2)
+            return _on_day(months.astype("M8[M]"), np.where(is_later, self.later_day, self.day)) + (
+                wall - days
+            )
+        return self._shift_months(days, steps * self.step) + (wall - days)
+
+    def distances(self, earlier: pd.Index, later: pd.Index) -> np.ndarray:
+        """The number of steps between stamps; zero where the later one is off the calendar."""
+        if self.unit == "rows":
+            return np.ones(len(later), int)
+        if self.unit == "trading":
+            steps, _ = self.trading_steps(wall_clock(earlier), wall_clock(later))
+            if not self.counts_holidays:  # Without a season, a special session does no harm.
+                return steps
+            if self.times is None:
+                return steps * np.is_busday(wall_clock(later).astype("M8[D]"), self.weekmask)
+        elif self.unit == "twice monthly":
+            steps = self._half_months(wall_clock(later)) - self._half_months(wall_clock(earlier))
+        elif self.unit in ("number", "clock", "wall clock", *MONTHLY):
+            steps = (ordinals(later, self.unit) - ordinals(earlier, self.unit)) // self.step
+        elif isinstance(offset := to_offset(self.unit), pd.offsets.Tick):
+            steps = np.asarray((later - earlier) // pd.Timedelta(offset))
+        else:
+            grid = pd.date_range(as_dates(earlier).min(), as_dates(later).max(), freq=offset)
+            steps = grid.searchsorted(as_dates(later)) - grid.searchsorted(as_dates(earlier))
+        return np.where(self.shift(earlier, steps) == later, steps, 0)
+
+    def trading_steps(self, earlier: np.ndarray, later: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The steps between local times, and the further ones that were skipped as whole holidays."""
+        days = np.busday_count(earlier.astype("M8[D]"), later.astype("M8[D]"), self.weekmask)
+        steps = days * self.steps_a_day + self._slots(later) - self._slots(earlier)
+        # The series of a panel may keep different times, all of which are among `times`.
+        steps = np.maximum(np.minimum(steps, (later - earlier).astype(np.int64) // self.step), 1)
+        closed = (days > 0) & (days - 1 <= self.longest_holiday) & (not self.counts_holidays)
+        return np.where(closed, 1, steps), closed * (days - 1) * self.steps_a_day
+
+    def _slots(self, wall: np.ndarray) -> np.ndarray:
+        """The place of each time in its trading day."""
+        if self.times is None:
+            return np.zeros(len(wall), int)
+        return np.searchsorted(self.times, (wall - wall.astype("M8[D]")).astype(np.int64))
+
+    def _half_months(self, wall: np.ndarray) -> np.ndarray:
+        return 2 * wall.astype("M8[M]").astype(np.int64) + (day_of_month(wall) > self.day)
+
+    def _shift_months(self, days: np.ndarray, months: np.ndarray) -> np.ndarray:
+        """The day that the unit picks in the month so many months later."""
+        month = days.astype("M8[M]") + months.astype("m8[M]")
+        if self.unit == "month":
+            ends_month = day_of_month(days + np.timedelta64(1, "D")) == 1
+            return _on_day(month, np.maximum(day_of_month(days), ends_month * self.day))
+        if self.unit == "business month start":
+            return np.busday_offset(month.astype("M8[D]"), 0, "forward")
+        last = _last_day(month)
+        return last if self.unit == "month end" else np.busday_offset(last, 0, "backward")
 
 
-def infer(stamps: pd.Index, follows: np.ndarray, name: str) -> tuple[Calendar, np.ndarray]:
-    """The calendar of sorted stamps, and the steps between neighbours.
-
-    `follows` marks the neighbouring pairs that belong to one series; the others get one step.
-    """
-    stated: Any = getattr(stamps, "freq", None)
-    if isinstance(stated, pd.offsets.CustomBusinessDay) and stated.n == 1:
-        return Calendar("trading", weekmask=stated.weekmask), np.ones(len(follows), int)
-    calendar, jumps = _best_guess(stamps, follows)
-    steps = np.where(follows, jumps, 1)
-    within = steps[follows]
-    # Whole numbers with wide holes are more likely dates in disguise, such as 202412, 202501.
-    widest = 2 if calendar.unit == "number" else 100
-    regular = not within.size or ((within == 1).mean() >= _LEAST_REGULAR and within.mean() <= widest)
-    in_nanoseconds = isinstance(stamps, pd.DatetimeIndex) and stamps.unit == "ns"
-    too_fine = in_nanoseconds and np.diff(stamps.asi8 % 1000)[follows].any()
-    if regular and not too_fine:
-        return calendar, np.ones_like(steps) if calendar.unit == "trading" else steps
-    alone = isinstance(stamps, pd.DatetimeIndex) and follows.all()
-    if alone and stated is not None and to_offset(stated.freqstr) == stated:
-        return Calendar(stated.freqstr), np.ones_like(steps)
-    if alone and (inferred := pd.DatetimeIndex(stamps.to_series(), freq="infer").freqstr):
-        calendar = Calendar(inferred)
-        return calendar, calendar.distances(stamps[:-1], stamps[1:])
-    gaps = np.diff(_ordinals(stamps, "clock" if calendar.unit != "number" else "number"))
-    usual = pd.Series(gaps[follows]).mode()[0]
-    odd = follows & (gaps % usual != 0)
-    at = np.argmax(odd if odd.any() else steps != 1)
-    raise ValueError(
-        f"The dates of `{name}` follow no regular calendar: see the step from {stamps[at]} to "
-        f"{stamps[at + 1]}. Resample the data, or pass its values without the index to treat the rows as "
-        "consecutive."
-    )
-
-
-def _best_guess(stamps: pd.Index, follows: np.ndarray) -> tuple[Calendar, np.ndarray]:
-    def in_units(unit: str) -> tuple[Calendar, np.ndarray]:
-        gaps = np.diff(_ordinals(stamps, unit))
-        step = int(np.gcd.reduce(gaps[follows])) or (_DAY if "clock" in unit else 1)
-        return Calendar(unit, step), gaps // step
-
-    if not isinstance(stamps, pd.DatetimeIndex | pd.PeriodIndex):
-        if stamps.dtype.kind == "m" or (stamps.dtype.kind in "iu" and stamps.name is not None):
-            return in_units("number")
-        gaps = np.diff(stamps.to_numpy())[follows]
-        return Calendar("rows", np.median(gaps).astype(gaps.dtype).item() if gaps.size else 1), follows * 1
-
-    wall = _wall(_dates(stamps))
-    days = wall.astype("M8[D]")
-    times = wall - days
-    daily = (times[1:] == times[:-1])[follows].all()
-    day_gaps = np.diff(days).astype(int)[follows]
-    if daily and day_gaps.size and day_gaps.min() > 20:
-        months = np.diff(days.astype("M8[M]")).astype(int)
-        latest = int(_dates(stamps).day.max())
-        for unit, day in itertools.product(_MONTHLY, (latest, 0)):
-            if (_anchored(days[:-1], months, unit, day) == days[1:])[follows].all():
-                calendar, jumps = in_units(unit)
-                return dataclasses.replace(calendar, day=day), jumps
-    calendar, jumps = in_units("wall clock")
-    if getattr(stamps, "tz", None) is not None and not daily:
-        absolute = in_units("clock")
-        calendar, jumps = max(absolute, (calendar, jumps), key=lambda guess: guess[0].step)
-    if calendar.step <= 2 * _DAY and np.is_busday(days).all():
-        business = np.busday_count(days[:-1], days[1:])
-        if daily and (stride := np.gcd.reduce(business[follows])) > 1 and (jumps[follows] > 1).any():
-            return Calendar(f"{stride}B"), business // stride
-        if (business[follows] < day_gaps).any() or getattr(stamps, "freqstr", None) == "B":
-            if daily:
-                return Calendar("trading"), business
-            intraday = Calendar("trading", 1, np.unique(times).astype(np.int64))
-            return intraday, np.where(business, business, jumps)
-    return calendar, jumps
-
-
-def _dates(stamps: pd.Index) -> pd.DatetimeIndex:
+def as_dates(stamps: pd.Index) -> pd.DatetimeIndex:
     return stamps.to_timestamp() if isinstance(stamps, pd.PeriodIndex) else stamps
 
 
-def _wall(dates: pd.DatetimeIndex) -> np.ndarray:
-    return dates.tz_localize(None).to_numpy().astype("M8[us]")
+def wall_clock(stamps: pd.Index) -> np.ndarray:
+    """The local times, without their zone."""
+    return as_dates(stamps).tz_localize(None).to_numpy().astype("M8[us]", copy=False)
 
 
-def _ordinals(stamps: pd.Index, unit: str) -> np.ndarray:
+def ordinals(stamps: pd.Index, unit: str) -> np.ndarray:
+    """The stamps as whole numbers of a calendar's unit."""
     if unit == "number":
         return stamps.to_numpy().astype(np.int64)
-    dates = _dates(stamps)
-    wall = _wall(dates.tz_convert("UTC") if unit == "clock" and dates.tz else dates)
-    return (wall.astype("M8[M]") if unit in _MONTHLY else wall).astype(np.int64)
+    dates = as_dates(stamps)
+    wall = wall_clock(dates.tz_convert("UTC") if unit == "clock" and dates.tz else dates)
+    return (wall.astype("M8[M]") if unit in MONTHLY else wall).view(np.int64)
 
 
-def _anchored(days: np.ndarray, months: np.ndarray, unit: str, day: int) -> np.ndarray:
-    """The day that `unit` picks in the month so many months later."""
-    month = days.astype("M8[M]")
-    first, following = ((month + (months + extra).astype("m8[M]")).astype("M8[D]") for extra in (0, 1))
-    last = following - np.timedelta64(1, "D")
-    if unit == "month":
-        since_first = (days - month.astype("M8[D]")).astype(int)
-        ends_month = (days + np.timedelta64(1, "D")).astype("M8[M]") > month
-        return np.minimum(first + np.maximum(since_first, ends_month * (day - 1)).astype("m8[D]"), last)
-    if unit == "business month start":
-        return np.busday_offset(first, 0, "forward")
-    return last if unit == "month end" else np.busday_offset(last, 0, "backward")
+def day_of_month(wall: np.ndarray) -> np.ndarray:
+    return (wall.astype("M8[D]") - wall.astype("M8[M]")).astype(np.int64) + 1
+
+
+def _last_day(months: np.ndarray) -> np.ndarray:
+    return (months + np.timedelta64(1, "M")).astype("M8[D]") - np.timedelta64(1, "D")
+
+
+def _on_day(months: np.ndarray, day: np.ndarray) -> np.ndarray:
+    """That day of each month, or the last of a month that is too short."""
+    return np.minimum(months.astype("M8[D]") + (day - 1).astype("m8[D]"), _last_day(months))
 
 
 def in_zone_of(stamps: pd.Index, other: pd.Index, name: str) -> pd.Index:

@@ -5,17 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from jts._boundary import matching
+from jts._boundary import holes, matching
 from jts._boundary.calendars import in_zone_of
-from jts._boundary.frames import columns_from_steps, on_grid, same_series, sorted_rows
+from jts._boundary.codes import refuse_codes
+from jts._boundary.frames import columns_from_steps, on_grid, sorted_rows
 from jts._boundary.labels import Labels
 
 
 def read_continuation(data: Any, past: Labels, name: str) -> tuple[np.ndarray, np.ndarray, Labels]:
     """Reads rows that follow `past`: the padded values, each series' number of new points, and labels.
 
-    Dates that are skipped become gaps. A series that the new data leaves out stays where it was, unless
-    both are wide frames, whose series share their dates.
+    Dates that are skipped become gaps, as in a fit. A series that the new data leaves out stays where it was,
+    unless both are wide frames, whose series share their dates.
     """
     calendar = past.calendar
     assert calendar is not None
@@ -41,11 +42,13 @@ def read_continuation(data: Any, past: Labels, name: str) -> tuple[np.ndarray, n
         order = np.argsort(rows, kind="stable")
         values, new = values[order], dataclasses.replace(new, stamps=new.stamps[order], rows=rows[order])
     rows = np.zeros(len(values), int) if new.rows is None else new.rows
-    follows = same_series(new)
+    follows = new.follows
     stamps = in_zone_of(new.stamps, past.stamps, name)
     joined = past.last.append(stamps)
     earlier = joined[np.where(np.append(False, follows), np.arange(len(rows)) + len(past.last) - 1, rows)]
-    steps = np.where(stamps > earlier, calendar.distances(earlier, stamps), 0)
+    if calendar.unit in ("number", "rows"):
+        refuse_codes(earlier.to_numpy(), stamps.to_numpy(), np.ones(len(rows), bool), name, calendar.step)
+    steps = np.where(stamps > earlier, calendar.of_series(rows).distances(earlier, stamps), 0)
     if (steps <= 0).any():
         at = np.argmax(steps <= 0)
         raise ValueError(
@@ -55,6 +58,8 @@ def read_continuation(data: Any, past: Labels, name: str) -> tuple[np.ndarray, n
     labels = dataclasses.replace(
         past, stamps=stamps, rows=new.rows, columns=columns_from_steps(steps[1:], follows)
     )
+    if steps.max() > 1:
+        holes.refuse_in_news(labels, earlier, steps, max(calendar.span, -past.columns.min()), name)
     grid = on_grid(values, labels, lengths.max())
     if new.rows is None:
         return grid, lengths[0], labels

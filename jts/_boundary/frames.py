@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from jts._boundary import calendars
+from jts._boundary.inference import infer
 from jts._boundary.labels import Labels
 
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
@@ -43,12 +43,8 @@ def read_frame(
 ) -> tuple[np.ndarray, Labels]:
     """Reads a Series, a wide DataFrame, or a long panel indexed by (id, time)."""
     values, labels = sorted_rows(data, name, multivariate)
-    follows = same_series(labels)
-    steps = np.ones(len(follows), int)
-    if calendar:
-        found, steps = calendars.infer(labels.stamps, follows, name)
-        labels = dataclasses.replace(labels, calendar=found)
-    labels = dataclasses.replace(labels, columns=columns_from_steps(steps, follows))
+    found, steps = infer(labels, name, season) if calendar else (None, np.ones(len(labels.follows), int))
+    labels = dataclasses.replace(labels, calendar=found, columns=columns_from_steps(steps, labels.follows))
     return on_grid(values, labels, -labels.columns.min()), labels
 
 
@@ -86,9 +82,7 @@ def sorted_rows(data: Any, name: str, multivariate: bool) -> tuple[np.ndarray, L
         variables=data.columns if multivariate else None,
     )
     ranks = stamps.asi8 if hasattr(stamps, "asi8") else stamps.to_numpy()
-    if ((ranks[1:] > ranks[:-1]) | ~same_series(labels)).all() and (
-        rows is None or (np.diff(rows) >= 0).all()
-    ):
+    if ((ranks[1:] > ranks[:-1]) | ~labels.follows).all() and (rows is None or (np.diff(rows) >= 0).all()):
         return values, labels
     if not long and stamps.name is None and stamps.dtype.kind in "iu":
         raise ValueError(
@@ -97,7 +91,7 @@ def sorted_rows(data: Any, name: str, multivariate: bool) -> tuple[np.ndarray, L
         )
     order = np.lexsort([ranks] if rows is None else [ranks, rows])
     labels = dataclasses.replace(labels, stamps=stamps[order], rows=None if rows is None else rows[order])
-    repeated = (np.diff(ranks[order]) == 0) & same_series(labels)
+    repeated = (np.diff(ranks[order]) == 0) & labels.follows
     if repeated.any():
         raise ValueError(
             f"`{name}` has the date {labels.index[np.argmax(repeated)]} more than once; "
@@ -124,11 +118,6 @@ def _time_stamps(index: pd.Index, name: str) -> pd.Index:
             f"The index of `{name}` must be time, but it holds text such as {stamps[0]!r}. "
             "Convert it with pandas.to_datetime; time goes in the rows."
         ) from None
-
-
-def same_series(labels: Labels) -> np.ndarray:
-    """For each row but the first, whether the one before it is of the same series."""
-    return np.ones(len(labels.stamps) - 1, bool) if labels.rows is None else np.diff(labels.rows) == 0
 
 
 def columns_from_steps(steps: np.ndarray, follows: np.ndarray) -> np.ndarray:

@@ -49,6 +49,11 @@ class Labels:
         codes = [*(level[self.rows] for level in ids.codes), places]
         return pd.MultiIndex([*ids.levels, times], codes, names=[*ids.names, self.stamps.name])
 
+    @functools.cached_property
+    def follows(self) -> np.ndarray:
+        """For each row but the first, whether the one before it is of the same series."""
+        return np.ones(len(self.stamps) - 1, bool) if self.rows is None else np.diff(self.rows) == 0
+
     @property
     def last(self) -> pd.Index:
         """The last stamp, or that of each series in a long panel."""
@@ -75,7 +80,7 @@ class Labels:
         assert self.calendar is not None
         last = self.last
         rows = np.repeat(np.arange(len(last)), len(offsets))
-        stamps = self.calendar.shift(last[rows], np.tile(offsets, len(last)))
+        stamps = self.calendar.of_series(rows).shift(last[rows], np.tile(offsets, len(last)))
         if self.rows is None and isinstance(stamps, pd.DatetimeIndex):
             stamps = pd.DatetimeIndex(stamps, freq="infer")
         columns = np.tile(np.arange(-len(offsets), 0), len(last))
@@ -85,10 +90,15 @@ class Labels:
 
     def stamps_at(self, offsets: np.ndarray) -> pd.Index:
         """For each series, the stamps at `offsets` from its last: its own, or in a gap the calendar's."""
+        assert self.calendar is not None
         long, length = self.long(), max(-self.columns.min(), 1 - offsets.min())
-        ends = length * (np.arange(len(long.last)) + 1)
-        at = pd.Index(long._places(length)).get_indexer((ends[:, None] + offsets - 1).ravel())
-        return long.along(offsets).stamps.where(at < 0, long.stamps[at])
+        places, count = long._places(length), len(long.last)
+        wanted = (length * np.arange(1, count + 1)[:, None] + offsets - 1).ravel()
+        # Skipped holidays lie between rows, so a stamp in a gap is counted back from the row that ends it.
+        at = np.searchsorted(places, wanted)
+        calendar = self.calendar.of_series(np.repeat(np.arange(count), len(offsets)))
+        steps = wanted - places[at]
+        return long.stamps[at].where(steps == 0, calendar.shift(long.stamps[at], steps))
 
     def future(self, steps: int) -> "Labels":
         return self.along(np.arange(1, steps + 1))
@@ -164,12 +174,12 @@ class Labels:
         """The labels of one series, for an integer, or of several."""
         assert self.series is not None
         chosen = np.atleast_1d(positions)
-        labels = self
+        labels = dataclasses.replace(self, calendar=self.calendar and self.calendar.of_series(positions))
         if self.rows is not None:
             starts, stops = np.searchsorted(self.rows, [chosen, chosen + 1])
             kept = np.concatenate([np.arange(0), *map(np.arange, starts, stops)])
             labels = dataclasses.replace(
-                self._subset(kept), rows=np.repeat(np.arange(len(chosen)), stops - starts)
+                labels._subset(kept), rows=np.repeat(np.arange(len(chosen)), stops - starts)
             )
         if np.ndim(positions):
             return dataclasses.replace(labels, series=self.series[chosen])

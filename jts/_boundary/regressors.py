@@ -55,12 +55,21 @@ def future_regressors(
 ) -> tuple[Operand, Any]:
     """The regressors of the `steps` points after data with the labels `past`, and those points' labels."""
     labels, exog = past and past.future(steps), matching.as_long_panel(exog, past and past.series, "exog")
+    ahead = None
     if past is not None and past.calendar.unit == "trading" and is_pandas(exog):
         from jts._boundary.alignment import without_holidays
 
-        labels = without_holidays(past, steps, exog) or labels
+        labels, ahead = without_holidays(past, steps, exog) or (labels, None)
     frame = Data(np.broadcast_to(0.0, (1,) * len(batch) + (steps,)), batch, labels)
-    return read_regressors(exog, frame, expected=expected, timed=False)[0], labels
+    regressors = read_regressors(exog, frame, expected=expected, timed=False)[0]
+    if ahead is None or ahead.max() == steps:
+        return regressors, labels
+    # A season steps through the holidays, with the next open day's regressors. The labels leave them out.
+    length = ahead.max()
+    rows = np.stack([np.searchsorted(own[:-1], np.arange(1, length + 1)) for own in ahead])
+    rows = rows if regressors.batch else rows[0]
+    values = np.take_along_axis(regressors.tree, rows[..., None], -2)
+    return regressors._replace(tree=values), dataclasses.replace(labels, columns=ahead.ravel() - length - 1)
 
 
 def _is_ragged(exog: Any) -> bool:
