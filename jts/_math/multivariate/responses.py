@@ -1,6 +1,8 @@
 """Impulse responses, their bootstrap bands, and variance decompositions."""
 
+import dataclasses
 from collections.abc import Callable
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -37,6 +39,19 @@ def variance_decomposition(spec: Spec, steps: int, estimate: Estimate) -> Array:
     return variances / variances.sum(2, keepdims=True)
 
 
+def _without_bias(params: Any, draws: Any) -> Any:
+    """Moves bootstrap `draws` of the parameters to where the truth would lie, after Kilian (1998).
+
+    The estimates understate persistence and the size of shocks, and each refit does so again. So the draws
+    lose their own median bias twice: as a shift for coefficients, and as a factor for each orthogonal shock.
+    """
+    moved = jax.tree.map(lambda own, drawn: drawn - 2 * (jnp.nanmedian(drawn, 0) - own)[None], params, draws)
+    roots = jnp.linalg.cholesky(draws.cov)
+    shrinkage = jnp.nanmedian(jnp.diagonal(roots, 0, 1, 2), 0) / jnp.diagonal(jnp.linalg.cholesky(params.cov))
+    roots /= shrinkage[None, None] ** 2
+    return dataclasses.replace(moved, cov=roots @ roots.mT)
+
+
 @per_series
 def response_bands(
     spec: Spec,
@@ -64,15 +79,16 @@ def response_bands(
         row = push + begun * (form.ar * recent[:, None]).sum((0, 2))
         return jnp.concatenate([row[None], recent])[:-1], row
 
-    def one_draw(key: Array) -> Array:
+    def one_draw(key: Array) -> Any:
         # Keyed by the time since the start, so that padding changes no draw.
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.maximum(time - first, 0))
         shocks = pool[jax.vmap(lambda key: jax.random.randint(key, (), 0, count))(keys)]
         pushes = jnp.where((time < first)[:, None], jnp.nan_to_num(y), offsets + shocks)
         rebuilt = scan(step, jnp.zeros_like(form.ar[:, 0]), (time >= first, pushes))[1]
-        refitted = spec.form(solve(spec, jnp.where(jnp.isnan(y), jnp.nan, rebuilt), exog))
-        return _responses(refitted._replace(cov=refitted.cov * estimate.state.inflation), *options)
+        return solve(spec, jnp.where(jnp.isnan(y), jnp.nan, rebuilt), exog)
 
-    responses = map_in_batches(one_draw, jax.random.split(key, draws), y.size * (len(form.ar) + 1))
-    lower, upper = jnp.quantile(responses, jnp.array([1 - level, 1 + level], y.dtype) / 2, 0)
+    size = y.size * (len(form.ar) + 1)
+    refitted = _without_bias(estimate.params, map_in_batches(one_draw, jax.random.split(key, draws), size))
+    responses = jax.vmap(lambda params: _responses(spec.form(params), *options))(refitted)
+    lower, upper = jnp.nanquantile(responses, jnp.array([1 - level, 1 + level], y.dtype) / 2, 0)
     return lower, upper
