@@ -98,6 +98,22 @@ def solve_definite(matrix: Array, right: Array) -> tuple[Array, Array]:
     return system[:, size:], usable
 
 
+def decorrelate(gram: Array, rows: Array) -> Array:
+    """`rows`, (n, m), divided by the lower Cholesky factor of `gram`; zero where that has no pivot."""
+    size = len(gram)
+    if not size:
+        return rows
+    initial = diagonal(gram)
+
+    def eliminate(system: Array, i: Array) -> tuple[Array, Array]:
+        row = element(system, i)
+        usable = element(row, i) > size * epsilon(gram) * element(initial, i)
+        row = jnp.where(usable, row * lax.rsqrt(jnp.where(usable, element(row, i), 1)), 0)
+        return system - row[:size, None] * row, row[size:]
+
+    return loops.scan(eliminate, jnp.concatenate([gram, rows], 1), jnp.arange(size))[1]
+
+
 def solve(matrix: Array, right: Array) -> Array:
     """`jnp.linalg.solve`, as plain arithmetic with pivoting if the matrix is small: (n, n), (n, m)."""
     size = len(matrix)
