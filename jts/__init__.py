@@ -8,6 +8,7 @@ from jts._api.auto_fit import AutoARIMAFit
 from jts._api.backtest import Backtest, VectorBacktest, backtest
 from jts._api.exponential import ewm_corr, ewm_cov, ewm_std, ewm_var, ewma
 from jts._api.failures import FitWarning
+from jts._api.files import load
 from jts._api.forecast import Forecast, VectorForecast
 from jts._api.smoothing import diff, integrate, lfilter, sma, wma
 from jts._api.stream import EWMStream
@@ -21,7 +22,7 @@ from jts._math.roots import Roots
 from jts._optimize.newton import damped_newton
 from jts._optimize.status import Status
 from jts._present.exports import register_types as _register_types
-from jts._present.storage import load, save
+from jts._present.storage import save
 
 _register_types()
 

@@ -73,12 +73,20 @@ def record_frame(record: Any, labels: Any) -> "pd.DataFrame":
     """A row for each entry of the first field, and a column for each field with the same axes."""
     if record._one_row_per_series:
         return series_frame(flatten_fields(record, labels), record.batch_shape, labels)
-    pd = require("pandas", "pandas")
     fields = record._axes()
     axes = next(iter(fields.values()))
-    columns = {k: np.asarray(getattr(record, k)) for k, names in fields.items() if names == axes}
+    return columns_frame(
+        {k: getattr(record, k) for k, names in fields.items() if names == axes}, axes, labels
+    )
+
+
+def columns_frame(arrays: dict[str, Any], axes: tuple[str, ...], labels: Any) -> "pd.DataFrame":
+    """A column for each of several arrays of one shape, which ends in `axes`."""
+    pd = require("pandas", "pandas")
+    columns = {name: np.asarray(array) for name, array in arrays.items()}
     if labels is not None and axes[:1] == ("time",):
         return pd.DataFrame({k: labels.stacked(v, axes) for k, v in columns.items()})
-    sizes = next(iter(columns.values())).shape[len(record.batch_shape) :]
-    index = product_index(record.batch_shape, axes, sizes, labels)
+    shape = next(iter(columns.values())).shape
+    depth = len(shape) - len(axes)
+    index = product_index(shape[:depth], axes, shape[depth:], labels)
     return pd.DataFrame({name: value.ravel() for name, value in columns.items()}, index)

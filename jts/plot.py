@@ -106,7 +106,8 @@ def forecast(
     """A forecast with its bands, after `history` if given. Several variables get an axes each."""
     arrays, labels = _single(result)._unlabelled(), result._labels
     joint = arrays.mean.ndim == 2
-    mean, std = (np.asarray(x).reshape(len(x), -1) for x in (arrays.mean, arrays.std))
+    mean = np.asarray(arrays.mean).reshape(len(arrays.mean), -1)
+    bands = [np.reshape(arrays.interval(level), (2, *mean.shape)) for level in sorted(levels)]
     past = None if history is None else read_system(history) if joint else _one_series(history)
     if past is not None and (past.labels is None or labels is None):  # Then both go by position.
         past, times = Data(past.values, ()), past.length + np.arange(len(mean))
@@ -119,9 +120,8 @@ def forecast(
             known = past.values.reshape(past.length, -1)[:, i]
             panel.plot(_times(past), known, color="0.3", linewidth=1, label="data")
         panel.plot(times, mean[:, i], color="C0", label="forecast")
-        for level in sorted(levels):
-            half = normal_quantile(level) * std[:, i]
-            panel.fill_between(times, mean[:, i] - half, mean[:, i] + half, color="C0", **_BAND)
+        for lower, upper in bands:
+            panel.fill_between(times, lower[:, i], upper[:, i], color="C0", **_BAND)
         panel.set_title(names[i])
     column[0].margins(y=0.3)
     title = f"bands: {', '.join(f'{x:.0%}' for x in sorted(levels))}" if levels else None

@@ -1,13 +1,12 @@
 """Evaluation of a model from rolling origins."""
 
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from jax import Array
 
-from jts._api.failures import FitWarning, warn_of_failures
-from jts._api.forecast import normal_quantile
+from jts._api.failures import reported_later, warn_of_failures
+from jts._api.forecast import Forecast
 from jts._api.vector_model import VectorModel
 from jts._boundary import checks
 from jts._boundary.data import labelled, read_either
@@ -23,6 +22,7 @@ if TYPE_CHECKING:
 class Backtest(Record):
     """Forecasts from each origin beside what happened.
 
+    `forecast`, `std` and `df` describe each forecast as the fields of a `Forecast` do.
     `origin` is the position of each window's first forecast point, counted from the end of the data.
     Scores skip missing points and failed fits; `status` shows which those were.
     """
@@ -32,6 +32,7 @@ class Backtest(Record):
     actual: Array = axes("window", "step")
     origin: Array = axes("window")
     status: Array = axes("window")
+    df: Array = axes("window", "step")
 
     @property
     def errors(self) -> Array:
@@ -51,13 +52,13 @@ class Backtest(Record):
     def coverage(self, level: float = 0.95) -> Array:
         """The share of each series' points that fell inside the interval of this `level`."""
         arrays = self._unlabelled()
-        errors = arrays.errors
-        inside = abs(errors) <= normal_quantile(level) * arrays.std
-        return self._average(inside.astype(errors.dtype) + 0 * errors)  # NaN stays NaN.
+        lower, upper = Forecast(arrays.forecast, arrays.std, df=arrays.df).interval(level)
+        inside = (lower <= arrays.actual) & (arrays.actual <= upper)
+        return self._average(inside.astype(lower.dtype) + 0 * (arrays.errors + arrays.std))  # NaN stays NaN.
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each forecast, with its error and, for pandas data, its time."""
-        frame, arrays = super().to_frame(), self._unlabelled()
+        frame, arrays = super().to_frame().drop(columns="df"), self._unlabelled()
         frame["error"] = frame["actual"] - frame["forecast"]
         if self._labels is not None:
             depth = len(self.batch_shape)
@@ -69,8 +70,11 @@ class Backtest(Record):
 
     def _average(self, values: Array) -> Array:
         xp, depth = namespace(values), len(self.batch_shape)
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A series may have no score.
-            means = xp.nanmean(values, (depth, depth + 1))
+        scored, over = ~xp.isnan(values), (depth, depth + 1)
+        counts = scored.sum(over).astype(values.dtype)
+        means = xp.where(counts > 0, xp.where(scored, values, 0).sum(over) / xp.maximum(counts, 1), np.nan)[
+            ()
+        ]
         return labelled(means, self._axes()["forecast"][2:], self._labels)
 
 
@@ -81,6 +85,7 @@ class VectorBacktest(Backtest):
     forecast: Array = axes("window", "step", "variable")
     std: Array = axes("window", "step", "variable")
     actual: Array = axes("window", "step", "variable")
+    df: Array = axes("window", "step", "variable")
 
 
 def backtest(
@@ -127,7 +132,7 @@ def backtest(
         return values, None if exog is None else regressors.tree[..., start:stop, :]
 
     rows, fit = [], None
-    with warnings.catch_warnings(action="ignore", category=FitWarning):
+    with reported_later():
         for origin in origins.tolist():
             if refit or fit is None:
                 fit = model.fit(*stretch(0, origin), **layout)
@@ -135,7 +140,16 @@ def backtest(
                 fit = fit.update(*stretch(origin - step, origin), **layout)
             actual, future = stretch(origin, origin + horizon)
             forecast, status = fit.forecast(horizon, future), fit._estimate.status
-            rows.append((forecast.mean, forecast.std, actual, 0 * status + (origin - data.length), status))
+            rows.append(
+                (
+                    forecast.mean,
+                    forecast.std,
+                    actual,
+                    0 * status + (origin - data.length),
+                    status,
+                    forecast.df,
+                )
+            )
     result = (VectorBacktest if joint else Backtest)(*(namespace(*x).stack(x, depth) for x in zip(*rows)))
     warn_of_failures(result.status.max(-1), stacklevel=3)
     return result._labelled(data.labels)

@@ -1,6 +1,9 @@
 """Tells the user of an eager call how many series failed, and why."""
 
+import contextlib
+import contextvars
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 from jts._boundary.execute import is_concrete, namespace
@@ -8,10 +11,12 @@ from jts._optimize.status import Status, is_converged
 
 _CAUSES = {
     Status.MAX_STEPS: "the optimiser stopped early",
-    Status.DEGENERATE: "constant, exactly fitted or collinear data",
+    Status.DEGENERATE: "constant or exactly fitted data",
     Status.TOO_SHORT: "too few observations",
     Status.NON_FINITE: "an infinite value or undefined likelihood",
 }
+
+_SILENCED = contextvars.ContextVar("jts_failures_silenced", default=False)
 
 
 class FitWarning(UserWarning):
@@ -27,8 +32,18 @@ def describe_statuses(status: Any) -> str:
     return ", ".join(f"{count:,} {member.name}" for member, count in _counts(status).items())
 
 
+@contextlib.contextmanager
+def reported_later() -> Iterator[None]:
+    """Holds back the warnings of this thread alone; a filter of `warnings` would reach every thread."""
+    token = _SILENCED.set(True)
+    try:
+        yield
+    finally:
+        _SILENCED.reset(token)
+
+
 def warn_of_failures(status: Any, stacklevel: int) -> None:
-    if not is_concrete(status):
+    if _SILENCED.get() or not is_concrete(status):
         return
     if failed := status.size - int(namespace(status).count_nonzero(is_converged(status))):
         causes = [

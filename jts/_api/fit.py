@@ -7,8 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.flatten_util import ravel_pytree
 
 from jts._api.arguments import like
 from jts._api.failures import describe_statuses, warn_of_failures
@@ -19,10 +21,9 @@ from jts._boundary.execute import Operand, is_concrete, namespace, run
 from jts._boundary.keys import run_random
 from jts._boundary.regressors import future_regressors, read_regressors
 from jts._extras import require
-from jts._math import criteria
+from jts._math import criteria, student
 from jts._math.estimate import Estimate, Predictions
 from jts._math.roots import Roots
-from jts._math.stats.distributions import two_sided
 from jts._optimize.status import Status, is_converged
 from jts._present.summary import Summary, summarize
 from jts._record import Batch
@@ -40,7 +41,8 @@ class Fit(Batch, abc.ABC):
     _estimate: Estimate
     _y: Array
     _exog: Array
-    _news: Predictions | None = None
+    _news: Predictions
+    _updated: Array
 
     _forecast_type: ClassVar[type[Forecast]]
     _value_axes: ClassVar[tuple[str, ...]]
@@ -59,7 +61,8 @@ class Fit(Batch, abc.ABC):
             return namespace(array).broadcast_to(array, batch + array.shape[len(operand.batch) :])
 
         warn_of_failures(estimate.status, stacklevel=4)
-        fit = cls(model, estimate, kept(y.operand), kept(exog), **fields)
+        values = kept(y.operand)
+        fit = cls(model, estimate, values, kept(exog), *no_news(values, len(batch)), **fields)
         return fit._labelled(y.labels if len(batch) == len(y.batch) else None)
 
     @property
@@ -83,7 +86,7 @@ class Fit(Batch, abc.ABC):
 
     @property
     def pvalues(self) -> Any:
-        """Two-sided p-values of the estimates, from the normal distribution."""
+        """Two-sided p-values of the estimates, from Student's t with the variance unbiased."""
         return self._inference()["pvalue"]._labelled(self._labels)
 
     @property
@@ -138,6 +141,12 @@ class Fit(Batch, abc.ABC):
         return self._per_series(self._estimate.gradient_norm)
 
     @property
+    def dropped(self) -> Array:
+        """For each regressor, whether it was left out as redundant. Its coefficient is then zero."""
+        dropped = self.model._filtering.dropped(self._spec, self._estimate)
+        return labelled(_copy(dropped), ("regressor",), self._labels)
+
+    @property
     def roots(self) -> Roots:
         """The roots of the AR and MA polynomials."""
         return run(self.model._theory.roots, (self._spec,), self._params_operand)._labelled(self._labels)
@@ -157,17 +166,33 @@ class Fit(Batch, abc.ABC):
         """Residuals that are independent and standard normal if the model is right."""
         return self._over_time(self._predictions.standardized)
 
-    def forecast(self, steps: int, exog: Any = None) -> Any:
-        """Forecasts the `steps` points after the last one, given their regressors, if any."""
-        regressors, labels = self._future(steps, exog)
-        moments = run(self.model._filtering.forecast, (self._spec,), self._operand, regressors)
-        return self._forecast_type(*moments)._labelled(labels)
+    def forecast(self, steps: int, exog: Any = None, *, parameter_uncertainty: bool = True) -> Any:
+        """Forecasts the `steps` points after the last one, given their regressors, if any.
 
-    def simulate(self, key: Array, steps: int, exog: Any = None, *, paths: int | None = None) -> Array:
-        """Draws the `steps` points after the last one. `paths` adds an axis before time."""
+        The spread allows for the error in the estimates. Without `parameter_uncertainty` it takes them as
+        true, as R and statsmodels do. The mean is the same either way.
+        """
+        regressors, labels = self._future(steps, exog)
+        static = self._spec, bool(parameter_uncertainty)
+        *moments, df = run(self.model._filtering.forecast, static, self._operand, regressors)
+        return self._forecast_type(*moments, df=df)._labelled(labels)
+
+    def simulate(
+        self,
+        key: Array,
+        steps: int,
+        exog: Any = None,
+        *,
+        paths: int | None = None,
+        parameter_uncertainty: bool = True,
+    ) -> Array:
+        """Draws the `steps` points after the last one, as `forecast` describes them.
+
+        `paths` adds an axis before time.
+        """
         regressors, labels = self._future(steps, exog)
         shape = () if paths is None else (checks.whole_number(paths, "paths", 1),)
-        static = self._spec, shape
+        static = self._spec, bool(parameter_uncertainty), shape
         draws = run_random(self.model._filtering.simulate_future, static, key, self._operand, regressors)
         if labels is None or isinstance(draws, jax.core.Tracer):
             return draws
@@ -194,7 +219,10 @@ class Fit(Batch, abc.ABC):
         )
         if is_concrete(estimate) and bool((estimate.status != self._estimate.status).any()):
             warn_of_failures(estimate.status, stacklevel=3)
-        return dataclasses.replace(self, _estimate=estimate, _news=news)._labelled(data.labels)
+        flags = namespace(estimate.status).ones_like(estimate.status, bool)[()]
+        fit = dataclasses.replace(self, _estimate=estimate, _news=news, _updated=flags)._labelled(data.labels)
+        fit.__dict__["_cache"] = {"predictions": news}
+        return fit
 
     def summary(self) -> Summary:
         """Estimates, criteria and residual tests, for a terminal or a notebook."""
@@ -237,9 +265,17 @@ class Fit(Batch, abc.ABC):
     @property
     def _predictions(self) -> Predictions:
         def compute() -> Predictions:
-            return self._over_sample(self.model._filtering.predict_sample, timed_results=True)
+            is_known, depth = is_concrete(self._updated), len(self.batch_shape)
+            if self._news.fitted.shape[depth] != 1 or (is_known and bool(self._updated.any())):
+                return self._news
+            own = self._over_sample(self.model._filtering.predict_sample, timed_results=True)
+            if is_known:
+                return own
+            return run(
+                _unless_updated, (), *(Operand(x, self.batch_shape) for x in (self._updated, self._news, own))
+            )
 
-        return self._news or self._remembered("predictions", compute)
+        return self._remembered("predictions", compute)
 
     @property
     def _standardized(self) -> Operand:
@@ -257,7 +293,8 @@ class Fit(Batch, abc.ABC):
     def _inference(self) -> dict[str, Any]:
         """The columns of a table of coefficients, as records without labels."""
         tvalues = self._tvalues
-        pvalues = run(two_sided, (), Operand(tvalues, self.batch_shape))
+        static = self.model._filtering.degrees_of_freedom, self._spec
+        pvalues = run(_pvalues, static, Operand(tvalues, self.batch_shape), self._operand)
         return {"estimate": self._estimate.params, "stderr": self._stderr, "t": tvalues, "pvalue": pvalues}
 
     @abc.abstractmethod
@@ -310,6 +347,32 @@ class Fit(Batch, abc.ABC):
     def _future(self, steps: int, exog: Any) -> tuple[Operand, Any]:
         steps = checks.whole_number(steps, "steps", 1)
         return future_regressors(exog, steps, self.batch_shape, self._labels, self._exog.shape[-1])
+
+
+def _pvalues(degrees_of_freedom: Callable, spec: Any, tvalues: Any, estimate: Estimate) -> Any:
+    inverse_df, inflation = degrees_of_freedom(spec, estimate)
+    flat, unflatten = ravel_pytree(tvalues)
+    return unflatten(student.two_sided(flat * inflation**-0.5, inverse_df))
+
+
+def _unless_updated(updated: Array, news: Predictions, own: Predictions) -> Predictions:
+    """A traced fit does not show whether it has taken in a point, so that point gets the sample's shape."""
+
+    def choose(new: Array, old: Array) -> Array:
+        return jnp.where(updated, jnp.full_like(old, jnp.nan).at[-1:].set(new), old)
+
+    return jax.tree.map(choose, news, own)
+
+
+def no_news(y: Any, depth: int) -> tuple[Predictions, Array]:
+    """`_news` and `_updated` of a fresh fit to `y`, which has `depth` batch axes.
+
+    They have the shapes that an update by one point gives, so that a fit can be the carry of a `scan`.
+    """
+    xp, batch = namespace(y), (slice(None),) * depth
+    point = y[(*batch, slice(1))]
+    flags = xp.zeros_like(y[(*batch, *(0,) * (y.ndim - depth))], bool)
+    return Predictions(*(xp.full_like(point, np.nan) for _ in Predictions._fields)), flags[()]
 
 
 def _copy(tree: Any) -> Any:

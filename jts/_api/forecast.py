@@ -1,5 +1,9 @@
-"""Forecasts and their intervals."""
+"""Forecasts, as the distribution of each coming point."""
 
+import dataclasses
+import math
+import numbers
+from collections.abc import Sequence
 from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +11,12 @@ import jax
 from jax import Array
 
 from jts._boundary import checks
+from jts._boundary.data import labelled
+from jts._boundary.execute import namespace
+from jts._boundary.values import as_real
+from jts._math import student
 from jts._record import Record, axes, record
+from jts._tables import columns_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -15,28 +24,62 @@ if TYPE_CHECKING:
 
 def normal_quantile(level: Any) -> Any:
     """The z for which [-z, z] has probability `level`."""
-    if isinstance(level, jax.Array):
-        return jax.scipy.special.ndtri((1 + level) / 2)
-    return NormalDist().inv_cdf((1 + checks.probability(level, "level")) / 2)
+    return _probit((1 + checks.probability(level, "level")) / 2)
+
+
+def _probit(probability: Any) -> Any:
+    if isinstance(probability, jax.Array):
+        return jax.scipy.special.ndtri(probability)
+    return NormalDist().inv_cdf(probability)
 
 
 @record
 class Forecast(Record):
-    """The mean and standard deviation of each coming point, on the data's own scale."""
+    """The distribution of each coming point, on the data's own scale.
+
+    It is Student's t with this `mean`, standard deviation and degrees of freedom `df`, which are infinite
+    for the normal distribution. Below three, `std` stands for the same multiple of the scale as at three.
+
+    Example:
+        >>> forecast = jts.AR(0).fit([3, 5, 4, 6, 8, 7]).forecast(1)
+        >>> print(forecast.mean, forecast.df, forecast.quantile(0.9).round(2))
+        [5.5] [5.] [8.48]
+    """
 
     mean: Array = axes("time")
     std: Array = axes("time")
+    df: Array | float = dataclasses.field(default=math.inf, kw_only=True, metadata={"axes": ("time",)})
+
+    def quantile(self, probability: float) -> Array:
+        """The value that each point falls below with this `probability`."""
+        if not isinstance(probability, numbers.Real | jax.Array) or getattr(probability, "ndim", 0):
+            raise TypeError(
+                f"`probability` must be one number; got {probability!r}. `to_frame` takes several levels."
+            )
+        z, arrays = _probit(checks.probability(probability, "probability")), self._unlabelled()
+        mean, std = as_real(arrays.mean, "mean"), as_real(arrays.std, "std")
+        xp = namespace(mean, std, z)
+        values = mean + std * student.standardized_quantile(xp, z, xp.asarray(arrays.df, std.dtype))
+        return labelled(values, self._axes()["mean"], self._labels)
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper bounds that cover each point with probability `level`."""
-        half_width = normal_quantile(level) * self.std
-        return self.mean - half_width, self.mean + half_width
+        tail = (1 - checks.probability(level, "level")) / 2
+        return self.quantile(tail), self.quantile(1 - tail)
 
-    def to_frame(self, level: float = 0.95) -> "pd.DataFrame":
-        """A row for each point, with its mean, standard deviation and interval."""
-        frame = super().to_frame()
-        frame["lower"], frame["upper"] = Forecast(frame["mean"], frame["std"]).interval(level)
-        return frame
+    def to_frame(self, level: float | Sequence[float] = 0.95) -> "pd.DataFrame":
+        """A row for each point, with its mean, standard deviation and interval.
+
+        One level gives the columns `lower` and `upper`; a list gives `lower_80`, `upper_80` and so on.
+        """
+        several = namespace(level).ndim(level) > 0
+        levels: Any = level if several else [level]
+        arrays = self._unlabelled()
+        columns = {"mean": arrays.mean, "std": arrays.std}
+        for each in map(float, levels):
+            suffix = f"_{100 * each:.10g}" * several
+            columns[f"lower{suffix}"], columns[f"upper{suffix}"] = arrays.interval(each)
+        return columns_frame(columns, self._axes()["mean"], self._labels)
 
 
 @record
@@ -46,3 +89,6 @@ class VectorForecast(Forecast):
     mean: Array = axes("time", "variable")
     std: Array = axes("time", "variable")
     cov: Array = axes("time", "variable", "other")
+    df: Array | float = dataclasses.field(
+        default=math.inf, kw_only=True, metadata={"axes": ("time", "variable")}
+    )

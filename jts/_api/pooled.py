@@ -13,7 +13,7 @@ from jax import lax
 
 from jts._api.arguments import like
 from jts._boundary.data import Data, may_have_gaps
-from jts._boundary.execute import Operand, is_concrete, run
+from jts._boundary.execute import Operand, is_concrete, namespace, run
 from jts._math.arima import pooled
 from jts._math.arima.spec import Spec
 from jts._math.estimate import Estimate
@@ -41,5 +41,6 @@ def fit_pooled(spec: Spec, settings: minimize.Settings, y: Data, exog: Operand) 
     minimum = drive_shared(settings, evaluate, start, execute, traced)
     if traced:
         minimum = minimum._replace(x=follow_minimum(gradient, hessian, minimum.x, panel))
-    shared = Operand(minimum), Operand(hessian(minimum.x, panel))
+    nobs = namespace(y.values).isfinite(y.values).sum(dtype=np.int32)
+    shared = Operand(minimum), Operand(hessian(minimum.x, panel)), Operand(nobs)
     return run(pooled.conclude, (spec, settings, gaps), *shared, y.operand, exog)

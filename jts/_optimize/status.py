@@ -13,8 +13,9 @@ class Status(enum.IntEnum):
         OK: The optimiser reached a maximum.
         BOUNDARY: A valid maximum with a root on the unit circle.
         MAX_STEPS: The optimiser stopped early; the estimates are the best that it found.
-        DEGENERATE: The series is constant or fitted exactly, or its regressors are collinear.
-        TOO_SHORT: There are fewer observations than parameters. Results are NaN.
+        DEGENERATE: The series is constant or fitted exactly, or a system's variables are collinear.
+        TOO_SHORT: There are fewer observations than parameters, or gaps in the regressors take over a
+            quarter of them. Results are NaN.
         NON_FINITE: The data holds an infinity, or the likelihood is undefined. Results are NaN.
     """
 

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,7 +15,7 @@ from jts._extras import require
 from jts._present import archives, stored_indexes
 from jts._record import SAVED_TYPES, Batch
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 File = str | os.PathLike | IO[bytes]
 _DAMAGE = (*archives.DAMAGE, KeyError, TypeError, AttributeError, ValueError)
 
@@ -40,11 +41,8 @@ def save(file: File, fit: Any) -> None:
         np.savez(stream, allow_pickle=False, **arrays)
 
 
-def load(file: File) -> Any:
-    """Reads what `save` wrote, as NumPy arrays or, if it had labels, as pandas data.
-
-    A truncated or damaged file raises ValueError.
-    """
+def read(file: File, complete: Callable[[Any], Any]) -> Any:
+    """Reads what `save` wrote. A value from before format 3 goes through `complete` for what it lacks."""
     with contextlib.ExitStack() as stack:
         stream = stack.enter_context(Path(file).open("rb")) if isinstance(file, str | os.PathLike) else file
         try:
@@ -54,8 +52,9 @@ def load(file: File) -> Any:
                 if header["labels"] is not None:
                     require("pandas", "pandas")
                     require("jts._boundary.labels", "pandas")
-                value = _migrated(header["value"], header["version"])
-                return decode(value, arrays)._labelled(decode(header["labels"], arrays))
+                value = decode(_migrated(header["value"], header["version"]), arrays)
+                value = complete(value) if header["version"] < 3 else value
+                return value._labelled(decode(header["labels"], arrays))
         except _DAMAGE as error:
             raise ValueError(f"{file} is not a jts file, or is truncated or damaged ({error}).") from error
     if header["format"] != "jts":
@@ -67,10 +66,15 @@ def load(file: File) -> Any:
 
 
 def _migrated(node: dict, version: int) -> dict:
-    """Version 1 held an update's predictions as a bare list, and lacks fields that now have defaults."""
+    """Version 1 held an update's predictions as a bare list. Fields that came later become None."""
     if version == 1 and (news := node["fields"].get("_news")):
         fields = dict(zip(("fitted", "residuals", "standardized"), news))
         node["fields"]["_news"] = {"type": "Predictions", "fields": fields}
+    if version < 3 and "_estimate" in node["fields"]:
+        node["fields"]["_updated"], state = None, node["fields"]["_estimate"]["fields"]["state"]
+        state["fields"] |= dict.fromkeys(["uncertainty"] + ["dropped"] * (state["type"] == "VectorState"))
+    if version < 3 and node["type"].endswith("Backtest"):
+        node["fields"]["df"] = None
     return node
 
 

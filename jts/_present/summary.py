@@ -64,9 +64,19 @@ def summarize(fit: Any) -> Summary:
     tables = [
         _Table("", ["status", "observations", *statistics], [overview]),
         *(_equation_tables(fit) if hasattr(fit, "residual_corr") else [_coefficient_table(fit)]),
+        *_dropped_tables(fit),
         _Table("Residual tests", ["", "statistic", "df", "p"], tests),
     ]
     return Summary._of(fit._title() + name, tables)
+
+
+def _dropped_tables(fit: Any) -> list[_Table]:
+    dropped = np.asarray(fit.dropped)
+    counts = dropped.sum(tuple(range(dropped.ndim - 1)))
+    rows = [
+        [name, f"{n:,}"] for name, n in zip(axis_names("regressor", len(counts), fit._labels), counts) if n
+    ]
+    return [_Table("Dropped as redundant", ["regressor", "series"], rows)]
 
 
 def _coefficient_table(fit: Any) -> _Table:
@@ -125,5 +135,6 @@ def _batch_tables(fit: Any) -> list[_Table]:
         caption += f" ({hidden:,} more parameters are in to_frame())"
     return [
         _Table("", ["status", "series"], [[name, f"{count:,}"] for name, count in by_count]),
+        *_dropped_tables(fit),
         _Table(caption, ["", *(f"{q:.0%}" for q in _QUANTILES)], spread),
     ]

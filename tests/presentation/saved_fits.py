@@ -21,14 +21,14 @@ FITS = {
     "auto_arima": lambda: jts.AutoARIMA(max_p=1, max_q=1).fit(FRAME.north),
     "var": lambda: jts.VAR(1).fit(FRAME),
     "varma": lambda: jts.VARMA(0, 1).fit(FRAME),
-    "vecm": lambda: jts.VECM().fit(FRAME.cumsum()),
+    "vecm": lambda: jts.VECM(deterministic="restricted_constant").fit(FRAME.cumsum()),
 }
 
 
-def digest(fit):
-    """What tomorrow's job would see."""
+def digest(fit, version=FORMAT_VERSION):
+    """What tomorrow's job would see. Releases before format 3 gave plug-in intervals."""
     news = np.ones((*fit.batch_shape, *fit._y.shape[len(fit.batch_shape) + 1 :]))
-    table = fit.update(news).forecast(2).to_frame()
+    table = fit.update(news).forecast(2, parameter_uncertainty=version > 2).to_frame()
     return {"index": list(map(str, table.index)), "values": table.to_numpy().tolist()}
 
 

@@ -28,13 +28,19 @@ def test_files_of_every_version_open_and_round_trip(name, version):
     again = jts.load(io.BytesIO(as_bytes(fit)))
     chex.assert_trees_all_equal(again, fit)
     assert digest(again)["index"] == expected["index"]
-    assert_allclose(digest(again)["values"], expected["values"])
+    assert_allclose(digest(again, version)["values"], expected["values"])
 
 
 @pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
 def test_an_updated_fit_keeps_its_predictions(version):
     fit = jts.load(FIXTURES.with_name(f"format_{version}") / "arima_long_updated.jts")
     assert_allclose((fit.fitted + fit.residuals).dropna(), LONG[-1:])
+
+
+@pytest.mark.parametrize("name", ["arima", "arima_long_updated", "var", "varma"])
+def test_earlier_files_gain_the_uncertainty_of_their_estimates(name):
+    old, new = (jts.load(FIXTURES.with_name(f"format_{version}") / f"{name}.jts") for version in (2, 3))
+    assert_allclose(digest(old)["values"], digest(new)["values"], rtol=1e-4)
 
 
 def test_a_version_1_var_recovers_the_moments_that_it_did_not_store():

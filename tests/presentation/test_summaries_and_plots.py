@@ -38,7 +38,7 @@ def test_summaries_show_the_numbers_and_keep_labels_as_text(fit, system):
     page = system.summary()._repr_html_()
     assert "<b>" not in page
     assert "&lt;b&gt;bold" in page
-    assert repr(fit.forecast(12)) == "Forecast(1 series, mean=<12>, std=<12>)"
+    assert repr(fit.forecast(12)) == "Forecast(1 series, mean=<12>, std=<12>, df=<12>)"
 
 
 PLOTS = {

@@ -117,7 +117,7 @@ def is_exact(spec: Spec, sample: Sample, basis: Basis) -> Array:
 
 def data_status(sample: Sample, n_coefficients: Array | int) -> Array:
     """What rules a fit out before it starts."""
-    too_short = flag(sample.nobs <= n_coefficients, Status.TOO_SHORT)
+    too_short = flag((sample.nobs <= n_coefficients) | sample.depleted, Status.TOO_SHORT)
     return worst(too_short, flag(~sample.finite, Status.NON_FINITE))
 
 
@@ -137,8 +137,10 @@ def solution_of(
     estimable = jnp.concatenate([jnp.full(spec.n_arma, ~exact), basis.independent[:-1]])
     status = worst(
         search_status(spec, settings, minimum),
-        flag(exact | jnp.any(free & ~estimable), Status.DEGENERATE),
-        data_status(sample, count_true(free)),
+        flag(exact, Status.DEGENERATE),
+        data_status(
+            sample, count_true(free & jnp.pad(basis.independent[:-1], (spec.n_arma, 0), constant_values=True))
+        ),
     )
     x = jnp.where(exact, 0, minimum.x)
     gradient_norm = jnp.where(exact, 0, minimum.gradient_norm)
@@ -167,7 +169,8 @@ def search(
         spec.n_arma,
         lambda sample: may_have_gaps and sample.has_gaps,
     )
-    wanted = is_usable(data_status(sample, starts.shape[1])) & ~is_exact(spec, sample, basis)
+    n_coefficients = spec.n_arma + count_true(basis.independent[:-1])
+    wanted = is_usable(data_status(sample, n_coefficients)) & ~is_exact(spec, sample, basis)
     nobs = sample.nobs.astype(y.dtype)
     minimum, evaluations = best_minimum(settings, problem, scaled, nobs, starts, wanted=wanted)
     solution = solution_of(spec, settings, minimum, sample, basis, jnp.ones(starts.shape[1], bool))
@@ -184,7 +187,8 @@ def estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array)
     params = assemble(spec, from_angles(angles), regression, jnp.ones((), y.dtype))
     state, start = filtering.initial_state(spec, params, y, exog, solution.orders)
     state = state._replace(origin=jnp.where(is_constant, solution.constant, state.origin), free=solution.free)
-    step = filtering.advance(spec, params, state, y, exog, start)
+    fitted = jnp.where(absent[:, None], 0, solution.basis[:-1, :-1])
+    step = filtering.through_fitted_sample(spec, params, state, fitted, y, exog, start)
     sigma2 = jnp.where(solution.exact, 0, gaussian.sum_of_squares(step.innovations[0]) / step.nobs)
     estimate = Estimate(
         assemble(spec, factors_of(params), regression, sigma2),

@@ -12,6 +12,7 @@ from jts._backend.per_series import per_series
 from jts._kernels import gaussian
 from jts._kernels.derivatives import gate_gradient, value_and_jacobian
 from jts._kernels.linalg import combine, inner_products, solve_definite
+from jts._kernels.masks import count_true
 from jts._kernels.objective import Objective
 from jts._math.arima import fitting, likelihood
 from jts._math.arima.sample import Basis, Sample, find_basis, in_basis, prepare
@@ -38,7 +39,7 @@ def _member(spec: Spec, may_have_gaps: bool, y: Array, exog: Array) -> tuple[Sam
     """A series' sample and basis, and whether it can contribute."""
     sample = prepare(spec, may_have_gaps, y, exog)
     basis = find_basis(spec, sample)
-    usable = is_usable(fitting.data_status(sample, len(sample.levels) - 1))
+    usable = is_usable(fitting.data_status(sample, count_true(basis.independent[:-1])))
     return sample, basis, usable & ~fitting.is_exact(spec, sample, basis)
 
 
@@ -81,10 +82,11 @@ def conclude(
     may_have_gaps: bool,
     minimum: minimize.Minimum,
     curvature: Array,
+    nobs: Array,
     y: Array,
     exog: Array,
 ) -> Estimate:
-    """One series' estimate at the pooled minimum."""
+    """One series' estimate at the pooled minimum, which about `nobs` points are behind."""
     sample, basis, usable = _member(spec, may_have_gaps, y, exog)
     angles, scaled, y, exog = gate_gradient(usable, (minimum.x, in_basis(sample, basis.matrix), y, exog))
     _, regression = _profile(spec, likelihood.plain_innovations, angles, scaled)
@@ -95,5 +97,7 @@ def conclude(
 
     _, slopes = value_and_jacobian(lambda x: jnp.concatenate(from_angles(split(spec, x)[0])), angles)
     variance = (slopes * solve_definite(curvature, slopes)[0]).sum(0)
-    state = estimate.state._replace(pooled_variance=variance)
+    state = estimate.state._replace(
+        pooled_variance=variance, uncertainty=estimate.state.uncertainty._replace(lag_nobs=nobs)
+    )
     return estimate._replace(state=state, n_params=estimate.n_params + spec.n_arma)

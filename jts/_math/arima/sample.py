@@ -7,9 +7,10 @@ from jax import Array, lax
 
 from jts._backend.indexing import element
 from jts._kernels import diffuse
-from jts._kernels.linalg import combine, epsilon, inner_products, orthogonalize, row_sums
+from jts._kernels.linalg import combine, epsilon, inner_products, orthogonalize
 from jts._kernels.masks import after_last_true, count_true, first_true, is_free_of_infinities
 from jts._math.arima.spec import Spec, difference_polynomial
+from jts._math.regressors import discards_too_much, norms, redundant
 
 
 class Sample(NamedTuple):
@@ -17,6 +18,7 @@ class Sample(NamedTuple):
 
     `changes` are the differences. `regular` points count in the likelihood; `start` is the first
     observed point and `stop` is just after the last. `has_gaps` is None if gaps are ruled out.
+    It is `depleted` if the regressors' gaps took too many points.
     """
 
     levels: Array
@@ -30,6 +32,7 @@ class Sample(NamedTuple):
     nobs: Array
     has_gaps: Array | None
     finite: Array
+    depleted: Array
 
 
 def design(spec: Spec, exog: Array, first_time: Array) -> Array:
@@ -77,6 +80,7 @@ def prepare(spec: Spec, may_have_gaps: bool, y: Array, exog: Array, orders: Arra
         count_true(regular),
         count_true(observed) < stop - start if may_have_gaps else None,
         is_free_of_infinities(y, exog),
+        discards_too_much(~jnp.isnan(y), exog),
     )
 
 
@@ -84,7 +88,7 @@ class Basis(NamedTuple):
     """A change of variables that frees the fit of units and of correlation among regressors.
 
     `matrix @ changes` has orthogonal rows of unit variance, the last being the least-squares residual.
-    `independent` is false for a row that the earlier ones explain to within rounding error.
+    `independent` is false for a redundant regressor, and for a series that the regression fits exactly.
     """
 
     matrix: Array
@@ -95,6 +99,7 @@ def find_basis(spec: Spec, sample: Sample) -> Basis:
     """Orthogonalises the differenced regressors and the series."""
     levels, changes = lax.stop_gradient((sample.levels, sample.changes))
     size = len(changes)
+    changes = _without_redundant(spec, levels, changes, sample.regular)
     centering = jnp.eye(size, dtype=changes.dtype)
     is_series = jnp.arange(size) == size - 1
     if spec.has_mean:  # Removing the first value first makes a constant series vanish exactly.
@@ -102,16 +107,22 @@ def find_basis(spec: Spec, sample: Sample) -> Basis:
         first = element(changes[-1], sample.start) * element(changes[constant], sample.start)
         centering -= first * (is_series[:, None] & (jnp.arange(size) == constant))
         changes -= first * is_series[:, None] * changes[constant]
-    magnitude = _norms(levels + is_series[:, None] * jnp.where(sample.regular, sample.origin, 0))
-    transform, root = orthogonalize(changes, epsilon(changes) * (magnitude + 32 * _norms(changes)))
-    norms = jnp.diagonal(root)
-    independent = norms > 0
-    scale = jnp.where(independent, jnp.sqrt(sample.nobs.astype(norms.dtype)) / norms, is_series)
+    magnitude = norms(levels + is_series[:, None] * jnp.where(sample.regular, sample.origin, 0))
+    transform, root = orthogonalize(changes, epsilon(changes) * (magnitude + 32 * norms(changes)))
+    lengths = jnp.diagonal(root)
+    independent = lengths > 0
+    scale = jnp.where(independent, jnp.sqrt(sample.nobs.astype(lengths.dtype)) / lengths, is_series)
     return Basis(scale[:, None] * combine(transform, centering), independent)
 
 
-def _norms(rows: Array) -> Array:
-    return jnp.sqrt(row_sums(rows**2))
+def _without_redundant(spec: Spec, levels: Array, changes: Array, regular: Array) -> Array:
+    """Zeroes the regressors to drop, so that none takes the place of the mean or the drift after it."""
+    n_exog = len(changes) - 1 - spec.n_trend
+    terms = changes[n_exog:-1]
+    dropped = redundant(
+        terms, changes[:n_exog], levels[:n_exog], regular, terms[0] if spec.has_mean else None
+    )
+    return jnp.where(jnp.pad(dropped, (0, spec.n_trend + 1))[:, None], 0, changes) if n_exog else changes
 
 
 def in_basis(sample: Sample, matrix: Array) -> Sample:

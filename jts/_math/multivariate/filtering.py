@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import optax
 from jax import Array, lax
@@ -12,11 +13,14 @@ from jts._backend.indexing import element
 from jts._backend.per_series import per_series
 from jts._kernels import gaussian, kalman, shifts
 from jts._kernels.derivatives import gate_gradient
-from jts._kernels.linalg import combine, safe_sqrt
+from jts._kernels.linalg import combine, diagonal
 from jts._kernels.masks import after_last_true, count_true, first_true, is_free_of_infinities
+from jts._math import student
 from jts._math.estimate import Estimate, Predictions, at_given, blank_unless, extend
 from jts._math.multivariate import form as forms
+from jts._math.multivariate import uncertainty
 from jts._math.multivariate.form import Form, Spec
+from jts._math.multivariate.uncertainty import VectorUncertainty
 from jts._optimize.status import Status, flag, is_converged
 from jts._record import saved
 
@@ -25,8 +29,8 @@ from jts._record import saved
 class VectorState(NamedTuple):
     """All that the future needs of the past.
 
-    `mean` and `cov` are the filter's. `recent` holds the last p rows, for a conditional likelihood.
-    `time` counts the rows since the first observation. Forecasts scale covariances by `inflation`.
+    `mean` and `cov` are the filter's. `recent` holds the last p rows, and `time` counts those since the
+    first observation. Plug-in covariances are scaled by `inflation`. `dropped` marks redundant regressors.
     """
 
     mean: Array
@@ -34,6 +38,8 @@ class VectorState(NamedTuple):
     recent: Array
     time: Array
     inflation: Array
+    uncertainty: VectorUncertainty
+    dropped: Array
 
 
 class Step(NamedTuple):
@@ -52,14 +58,32 @@ def first_row(y: Array) -> Array:
 
 def initial_state(spec: Spec, form: Form, y: Array, exog: Array) -> VectorState:
     """The state before the first observation: stationary, or unknown if the model is conditional."""
-    recent = jnp.full(form.ar.shape[:2], jnp.nan, y.dtype)
     if spec.conditional:
-        belief = forms.known_state(form, jnp.zeros_like(recent))
+        belief = forms.known_state(form, jnp.zeros_like(form.ar[:, 0]))
         belief = belief._replace(mean=belief.mean + jnp.nan)
     else:
         first = forms.design(spec.terms, element(exog, first_row(y))[None], 1)[:, 0]
         belief = forms.stationary_state(spec.terms, form, first)
-    return VectorState(*belief, recent, jnp.int32(0), jnp.ones((), y.dtype))
+    return _unstarted(form, belief, exog)
+
+
+def _unstarted(form: Form, belief: kalman.Belief, exog: Array) -> VectorState:
+    recent, one = jnp.full(form.ar.shape[:2], jnp.nan, exog.dtype), jnp.ones((), exog.dtype)
+    return VectorState(
+        *belief, recent, jnp.int32(0), one, uncertainty.certain(form), jnp.zeros(exog.shape[1], bool)
+    )
+
+
+def dropped(spec: Spec, estimate: Estimate) -> Array:
+    """The regressors that were left out. Batch axes pass through."""
+    return estimate.state.dropped
+
+
+def degrees_of_freedom(spec: Spec, estimate: Estimate) -> tuple[Array, Array]:
+    """1 / df of the tests of coefficients, and the factor that unbiases their squared standard errors."""
+    known, used = estimate.state.uncertainty, estimate.state.inflation
+    inverse_df, inflation = student.of_variance(known.nobs, known.n_coefficients, used.dtype)
+    return inverse_df, inflation / used
 
 
 def observations(form: Form, y: Array, z: Array, start: Array) -> kalman.Observations:
@@ -78,13 +102,19 @@ def _filter(
     return kalman.Belief(run.belief.mean[:size], run.belief.cov[:size, :size]), data, run
 
 
+def _after_recent(recent: Array, y: Array, start: Array) -> Array:
+    """p rows and then `y`, with `recent` just before `y[start]`."""
+    history = jnp.pad(y, [(len(recent), 0), (0, 0)], constant_values=jnp.nan)
+    return lax.dynamic_update_slice(history, recent, [start, jnp.zeros_like(start)])
+
+
 def _advance_exactly(form: Form, state: VectorState, y: Array, z: Array, start: Array) -> Step:
     belief, data, run = _filter(form, kalman.Belief(state.mean, state.cov), y, z, start)
     innovations, observed = kalman.standardize(data, run), data.regular.reshape(y.shape)
     ahead = run.predictions if run.row_predictions is None else run.row_predictions
     fitted = jnp.where(jnp.arange(len(y))[:, None] < start, jnp.nan, ahead.reshape(y.shape))
     return Step(
-        state._replace(**belief._asdict()),
+        state._replace(**belief._asdict(), recent=_after_recent(state.recent, y, start)[len(y) :]),
         Predictions(fitted, y - fitted, jnp.where(observed, innovations[0].reshape(y.shape), jnp.nan)),
         gaussian.log_likelihood(innovations, count_true(observed)),
         count_true(observed.any(1)),
@@ -94,8 +124,7 @@ def _advance_exactly(form: Form, state: VectorState, y: Array, z: Array, start: 
 def _advance_conditionally(form: Form, state: VectorState, y: Array, z: Array, start: Array) -> Step:
     """Rows count if they and their lags are complete. Only rows after the last such lags are filtered."""
     (p, k, _), zero = form.ar.shape, jnp.zeros_like(start)
-    history = jnp.pad(y, [(p, 0), (0, 0)], constant_values=jnp.nan)
-    history = lax.dynamic_update_slice(history, state.recent, [start, zero])
+    history = _after_recent(state.recent, y, start)
     whole = jnp.isfinite(history).all(1)
     lags_whole = [whole[i : i + len(y) + 1] for i in range(p)]
     ready = jnp.stack([jnp.arange(len(y) + 1) >= start, *lags_whole]).all(0)
@@ -134,6 +163,18 @@ def through_sample(spec: Spec, form: Form, y: Array, exog: Array) -> Step:
 def unfitted(spec: Spec, params: Any, state: VectorState, exog: Array) -> Estimate:
     k = len(params.cov)
     return at_given(params, state, spec.n_coefficients(k, exog.shape[1]) + math.comb(k + 1, 2))
+
+
+def as_estimated(spec: Spec, estimate: Estimate, dropped: Array, nobs: Array, whitening: Array) -> Estimate:
+    """Records that the parameters came from `nobs` rows, without the `dropped` regressors."""
+    k = len(estimate.params.cov)
+    n_params = estimate.n_params - k * count_true(dropped)
+    each = (n_params - math.comb(k + 1, 2)).astype(whitening.dtype) / k
+    ignored = jnp.pad(dropped, (spec.terms.size, len(whitening) - spec.terms.size - len(dropped)))
+    known = VectorUncertainty(nobs, each, jnp.where(ignored[None], 0, whitening))
+    return estimate._replace(
+        state=estimate.state._replace(uncertainty=known, dropped=dropped), n_params=n_params
+    )
 
 
 @per_series
@@ -185,29 +226,78 @@ def _means(spec: Spec, form: Form, state: VectorState, exog: Array) -> Array:
     return forms.forecast_means(form, state.mean, offsets)
 
 
+class _Outlook(NamedTuple):
+    """The means of the coming rows, and what their errors depend on; see `uncertainty`."""
+
+    means: Array
+    form: Form
+    state_cov: Array
+    shock_variances: Array
+    regressors: Array
+    inverse_df: Array
+    inverse_dfs: Array
+
+
+def _outlook(spec: Spec, uncertain: bool, estimate: Estimate, exog: Array) -> _Outlook:
+    estimate, exog = gate_gradient(is_converged(estimate.status), (estimate, exog))
+    form, state = spec.form(estimate.params), estimate.state
+    means, known = (
+        _means(spec, form, state, exog),
+        state.uncertainty if uncertain else uncertainty.certain(form),
+    )
+    inverse_df, inflation = student.of_variance(known.nobs, known.n_coefficients, exog.dtype)
+    inflation = inflation if uncertain else state.inflation
+    z, k = forms.design(spec.terms, exog, state.time + 1), len(form.cov)
+    # Where unit roots are imposed, the persistence of the errors is known and blurs nothing.
+    is_free = spec.n_coefficients(k, exog.shape[1]) >= form.ar.size + form.ma.size + form.loadings.size
+    blur = uncertainty.blur(form, inverse_df, len(exog)) if uncertain and is_free else jnp.zeros_like(means)
+    return _Outlook(
+        means,
+        form._replace(cov=form.cov * inflation),
+        state.cov * inflation,
+        uncertainty.shock_variances(known, form, len(exog)),
+        uncertainty.whitened_regressors(known, jnp.nan_to_num(z), state.recent, jnp.nan_to_num(means)),
+        inverse_df,
+        student.blurred(inverse_df, blur),
+    )
+
+
 @per_series
-def forecast(spec: Spec, estimate: Estimate, exog: Array) -> tuple[Array, Array, Array]:
-    """The mean, standard deviation and covariance of the next `len(exog)` rows."""
-    state, exog = gate_gradient(is_converged(estimate.status), (estimate.state, exog))
-    form = reported_form(spec, estimate)
-    cov = forms.forecast_covariances(form, state.cov * state.inflation, len(exog))
-    return _means(spec, form, state, exog), safe_sqrt(jnp.diagonal(cov, axis1=1, axis2=2)), cov
+def forecast(
+    spec: Spec, uncertain: bool, estimate: Estimate, exog: Array
+) -> tuple[Array, Array, Array, Array]:
+    """The mean, standard deviation, covariance and degrees of freedom of the next `len(exog)` rows."""
+    means, form, cov, variances, u, _, inverse_dfs = _outlook(spec, uncertain, estimate, exog)
+    groups = [rows for rows in jnp.split(u, [1, 2][: spec.terms.powers]) if uncertain and len(rows)]
+    cov = uncertainty.forecast_covariances(form, cov, variances, groups)
+    std, df = student.std_and_df(jax.vmap(diagonal)(cov), inverse_dfs)
+    ratios = jnp.sqrt(student.variance_ratio(jnp, inverse_dfs))
+    return means, std, cov * ratios[:, None] * ratios[..., None], df
 
 
-def _paths(
-    spec: Spec, shape: tuple[int, ...], key: Array, form: Form, state: VectorState, exog: Array
+def _errors(shape: tuple[int, ...], key: Array, form: Form, cov: Array, steps: int) -> Array:
+    """Draws of the errors of the forecasts, at known parameters, from a state with covariance `cov`."""
+    k = len(form.cov)
+    errors = kalman.simulate_errors(key, forms.system(form), jnp.pad(cov, (0, k - 1)), steps * k, shape)
+    return errors.reshape(*shape, steps, k)
+
+
+def _paths(means: Array, errors: Array) -> Array:
+    return jnp.broadcast_to(means, errors.shape) + errors
+
+
+@per_series
+def simulate_future(
+    spec: Spec, uncertain: bool, shape: tuple[int, ...], key: Array, estimate: Estimate, exog: Array
 ) -> Array:
-    means = _means(spec, form, state, exog)
-    cov = jnp.pad(state.cov * state.inflation, (0, means.shape[1] - 1))
-    errors = kalman.simulate_errors(key, forms.system(form), cov, means.size, shape)
-    return means + errors.reshape(*shape, *means.shape)
-
-
-@per_series
-def simulate_future(spec: Spec, shape: tuple[int, ...], key: Array, estimate: Estimate, exog: Array) -> Array:
     """Draws of the next `len(exog)` rows, (*shape, steps, k)."""
-    state, exog = gate_gradient(is_converged(estimate.status), (estimate.state, exog))
-    return _paths(spec, shape, key, reported_form(spec, estimate), state, exog)
+    means, form, cov, variances, u, *inverse_dfs = _outlook(spec, uncertain, estimate, exog)
+    errors = _errors(shape, key, form, cov, len(exog))
+    if uncertain:
+        coefficients_key, variance_key = jax.random.split(jax.random.fold_in(key, 1))
+        errors += uncertainty.draw_errors(coefficients_key, shape, form, variances, u)
+        errors *= student.draw_scales(variance_key, shape, *inverse_dfs)
+    return _paths(means, errors)
 
 
 @per_series
@@ -217,5 +307,5 @@ def simulate(spec: Spec, shape: tuple[int, ...], key: Array, params: Any, exog: 
     stable = forms.is_stable(form.ar)
     stationary = forms.stationary_state(spec.terms, gate_gradient(stable, form), first)
     belief = optax.tree.where(stable, stationary, kalman.Belief(*map(jnp.zeros_like, stationary)))
-    state = VectorState(belief.mean, belief.cov, form.ar[:, 0], jnp.int32(0), jnp.ones((), exog.dtype))
-    return _paths(spec, shape, key, form, state, exog)
+    means = _means(spec, form, _unstarted(form, belief, exog), exog)
+    return _paths(means, _errors(shape, key, form, belief.cov, len(exog)))

@@ -15,7 +15,7 @@ import numpy as np
 from jax import Array, lax
 
 from jts._backend.per_series import per_series
-from jts._kernels import gaussian
+from jts._kernels import gaussian, least_squares
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import count_true
 from jts._kernels.polynomials import spectral_radius
@@ -24,6 +24,7 @@ from jts._math.multivariate import filtering, likelihood, varma
 from jts._math.multivariate import form as forms
 from jts._math.multivariate.form import Form
 from jts._math.multivariate.invertibility import invertible_twin
+from jts._math.multivariate.regression import autoregression
 from jts._math.multivariate.sample import Sample, Units, find_units, prepare, to_natural, to_standard
 from jts._math.multivariate.starts import starting_forms
 from jts._math.multivariate.varma import Spec, VARParams
@@ -97,6 +98,17 @@ def search(spec: Spec, settings: Settings, y: Array, exog: Array, start: VARPara
     return Solution(x, units, status, minimum.steps, minimum.gradient_norm, evaluations)
 
 
+def with_uncertainty(
+    spec: Spec, estimate: Estimate, dropped: Array, y: Array, fitted: Array, exog: Array
+) -> Estimate:
+    """Adds that of the least-squares VAR, on data whose gaps hold their predictions but count for nothing."""
+    r, rows, *_ = autoregression(spec.terms, spec.p, jnp.where(jnp.isnan(y), fitted, y), exog)
+    k, count = y.shape[1], count_true(jnp.isfinite(y))
+    observed_share = count.astype(y.dtype) / (k * (rows + spec.p))
+    whitening = least_squares.inverse(r[:-k, :-k]).T * lax.rsqrt(observed_share)
+    return filtering.as_estimated(spec, estimate, dropped, count // k, whitening)
+
+
 @per_series
 def _estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array) -> Estimate:
     """Filters the series at x, which gives the overall variance, the likelihood and the last state."""
@@ -113,6 +125,7 @@ def _estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array
         steps=solution.steps,
         gradient_norm=solution.gradient_norm,
     )
+    estimate = with_uncertainty(spec, estimate, solution.units.dropped, y, step.predictions.fitted, exog)
     estimate = blank_unless(solution.status < Status.DEGENERATE.value, estimate)
     return screen(estimate, is_converged(solution.status))
 

@@ -8,7 +8,7 @@ from jax import Array, lax
 from jts._backend.per_series import per_series
 from jts._kernels import gaussian
 from jts._kernels.derivatives import gate_gradient
-from jts._kernels.linalg import safe_sqrt, solve_definite
+from jts._kernels.linalg import inverse_where, safe_sqrt
 from jts._math.estimate import Estimate, blank_unless
 from jts._math.multivariate import likelihood, varma
 from jts._math.multivariate.form import Form
@@ -36,7 +36,9 @@ def standard_errors(spec: Spec, estimate: Estimate, y: Array, exog: Array) -> VA
     form = to_standard(spec.form(params), units)
     x = varma.flatten(form._replace(cov=form.cov[rows, columns]))
     hessian = likelihood.objective(log_likelihood).hessian(x, prepare(spec, units, y, exog))
-    cov, definite = solve_definite(-hessian, jnp.eye(len(x), dtype=x.dtype))
+    kept = jnp.broadcast_to(~jnp.pad(units.dropped, (spec.terms.size, 0)), form.loadings.shape)
+    free = jnp.pad(kept.ravel(), (spec.n_dynamic(k), len(rows)), constant_values=True)
+    cov, definite = inverse_where(free, -hessian)
     slopes = jax.jacfwd(lambda x: to_natural(form_of(x), units))(x)
     errors = jax.tree.map(lambda slope: safe_sqrt((slope @ cov * slope).sum(-1)), slopes)
-    return blank_unless(definite.all(), spec.params(errors))
+    return blank_unless(jnp.all(definite | ~free), spec.params(errors))

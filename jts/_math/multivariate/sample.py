@@ -12,17 +12,19 @@ from jts._kernels.masks import count_true, is_free_of_infinities
 from jts._math.multivariate import filtering
 from jts._math.multivariate import form as forms
 from jts._math.multivariate.form import Form
+from jts._math.multivariate.regression import redundant_regressors
 from jts._math.multivariate.varma import Spec
 from jts._math.stats.moments import center
 from jts._optimize.status import Status, flag, worst
 
 
 class Units(NamedTuple):
-    """y = level + scale * (its standardised form); `basis @ z` has orthonormal rows."""
+    """y = level + scale * (its standardised form); `basis @ z` has orthonormal rows, `dropped` ones aside."""
 
     level: Array
     scale: Array
     basis: Array
+    dropped: Array
 
 
 class Sample(NamedTuple):
@@ -45,19 +47,24 @@ def find_units(spec: Spec, y: Array, exog: Array) -> tuple[Units, Array]:
     level = filled.sum(1) / counts if spec.terms.powers else jnp.zeros(k, y.dtype)
     z = jnp.where(jnp.arange(len(y)) >= start, forms.design(spec.terms, exog, 1 - start), 0)
     noise = jnp.pad(epsilon(y) * jnp.linalg.norm(filled, axis=1), (len(z), 0))
-    r, independent = least_squares.factorize(jnp.concatenate([z, deviations]), noise=noise)
+    dropped = redundant_regressors(spec.terms, z, observed.any(0))
+    unused = jnp.pad(dropped, (spec.terms.size, k)) if len(dropped) else None
+    r, independent = least_squares.factorize(jnp.concatenate([z, deviations]), unused, noise)
     basis = least_squares.inverse(r[:-k, :-k]).T * jnp.sqrt(counts.max())
     status = worst(
         flag(~independent.all(), Status.DEGENERATE),
-        flag(counts.min() < spec.n_coefficients(k, exog.shape[1]) // k + k, Status.TOO_SHORT),
+        flag(
+            counts.min() < spec.n_coefficients(k, exog.shape[1]) // k - count_true(dropped) + k,
+            Status.TOO_SHORT,
+        ),
         flag(~(is_free_of_infinities(y, exog) & jnp.isfinite(z).all()), Status.NON_FINITE),
     )
-    return Units(level, jnp.sqrt((deviations**2).sum(1) / counts), basis), status
+    return Units(level, jnp.sqrt((deviations**2).sum(1) / counts), basis, dropped), status
 
 
 def prepare(spec: Spec, units: Units, y: Array, exog: Array) -> Sample:
     start = filtering.first_row(y)
-    z = forms.design(spec.terms, exog, 1 - start)
+    z = forms.design(spec.terms, jnp.where(units.dropped[None], 0, exog), 1 - start)
     return Sample((y - units.level) / units.scale, z, start, units.basis)
 
 
@@ -79,4 +86,6 @@ def to_standard(form: Form, units: Units) -> Form:
 
 
 def to_natural(form: Form, units: Units) -> Form:
-    return _shifted(_rescaled(form._replace(loadings=form.loadings @ units.basis), units.scale), units.level)
+    ignored = jnp.pad(units.dropped, (len(units.basis) - len(units.dropped), 0))
+    loadings = jnp.where(ignored[None], 0, form.loadings @ units.basis)
+    return _shifted(_rescaled(form._replace(loadings=loadings), units.scale), units.level)

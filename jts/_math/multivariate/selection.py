@@ -6,7 +6,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jts._backend.per_series import per_series
-from jts._kernels.masks import best_index
+from jts._kernels.masks import best_index, count_true
 from jts._math import criteria
 from jts._math.estimate import unless_failed
 from jts._math.multivariate.form import Terms
@@ -33,11 +33,11 @@ def select_order(terms: Terms, max_lags: int, y: Array, exog: Array) -> OrderSel
     k = y.shape[1]
 
     def compare(y: Array, exog: Array) -> tuple[Array, Array, Array]:
-        r, count, status = autoregression(terms, max_lags, y, exog)
+        r, count, dropped, status = autoregression(terms, max_lags, y, exog)
         regressors = terms.size + exog.shape[1] + k * jnp.arange(max_lags + 1)
         corners = jnp.where(jnp.arange(len(r))[:, None] >= regressors[:, None, None], r[:, -k:], 0)
         roots = jnp.diagonal(jnp.linalg.qr(corners, mode="r"), axis1=1, axis2=2)
-        n, size = count.astype(y.dtype), regressors.astype(y.dtype)
+        n, size = count.astype(y.dtype), (regressors - count_true(dropped)).astype(y.dtype)
         log_det = 2 * jnp.log(jnp.abs(roots)).sum(1) - k * jnp.log(n)
         penalties = criteria.aic, criteria.bic, criteria.hqic, partial(criteria.log_fpe, k)
         return jnp.stack([log_det + penalty(jnp, k * size, n) / n for penalty in penalties], 1), count, status

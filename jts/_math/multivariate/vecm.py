@@ -12,13 +12,12 @@ from jax.scipy.linalg import solve_triangular
 from jts._backend.per_series import per_series
 from jts._kernels import least_squares, shifts
 from jts._kernels.derivatives import gate_gradient
-from jts._kernels.masks import is_free_of_infinities
 from jts._kernels.shifts import resize
 from jts._math.covariance.factors import whiten
 from jts._math.covariance.parametrization import covariance_root, unconstrain_covariance
 from jts._math.estimate import Estimate, unless_failed
-from jts._math.multivariate import filtering, regression, varma
-from jts._math.multivariate.form import Form, Terms, design
+from jts._math.multivariate import regression, varma
+from jts._math.multivariate.form import Form, Terms
 from jts._optimize.status import is_converged
 from jts._record import Parameters, axes, record
 
@@ -102,19 +101,31 @@ class Blocks(NamedTuple):
     levels: Array
     explained: Array
     unexplained: Array
+    dropped: Array
+
+
+def _regressors(spec: Spec, z: Array, lags: Array) -> Array:
+    """The short-run regressors and then the levels, as a linear function of z and the lagged rows."""
+    free, restricted, others = jnp.split(z, [spec.free_powers, spec.terms.powers])
+    k = len(lags) // (spec.diff_lags + 1)
+    # A restricted trend is lagged, as the levels are.
+    return jnp.concatenate(
+        [free, others, lags[:-k] - lags[k:], lags[:k], restricted - free.sum(0, keepdims=True)]
+    )
 
 
 def reduced_rank(spec: Spec, y: Array, exog: Array) -> tuple[Blocks, Array, Array]:
     """The factor of the regression, the rows used and a status."""
-    z, k = design(spec.terms, exog, 1 - filtering.first_row(y)), y.shape[1]
-    free, restricted, others = jnp.split(z, [spec.free_powers, spec.terms.powers])
-    levels = shifts.lagged(y.T, 1)
-    changes = y.T - levels
-    past_changes = shifts.lagged_rows(changes.T, spec.diff_lags)
-    rows = [free, others, past_changes, levels, restricted - spec.free_powers, changes]
-    r, count, status = regression.factorize(jnp.concatenate(rows), is_free_of_infinities(y, exog))
+    lags, k = shifts.lagged_rows(y, spec.diff_lags + 1), y.shape[1]
+
+    def arrange(z: Array) -> Array:
+        return jnp.concatenate([_regressors(spec, z, lags), y.T - lags[:k]])
+
+    r, count, dropped, status = regression.factorize(
+        spec.terms, arrange, spec.terms.size - spec.restricted, y, exog
+    )
     first = len(r) - 2 * k - spec.restricted
-    return Blocks(r, first, r[first:-k, first:-k], r[first:-k, -k:], r[-k:, -k:]), count, status
+    return Blocks(r, first, r[first:-k, first:-k], r[first:-k, -k:], r[-k:, -k:], dropped), count, status
 
 
 def signal_to_noise(blocks: Blocks) -> Array:
@@ -136,8 +147,8 @@ def _given_beta(blocks: Blocks, beta: Array) -> Array:
     return least_squares.factorize(jnp.concatenate(columns, 1).T).r
 
 
-def _estimates(spec: Spec, y: Array, exog: Array) -> tuple[VECMParams, Array, Array]:
-    """The estimates, the rows used and a status."""
+def _estimates(spec: Spec, y: Array, exog: Array) -> tuple[VECMParams, Array, Array, Array, Array]:
+    """The estimates, `_whitening`, the rows used, the regressors dropped and a status."""
     blocks, count, status = reduced_rank(spec, y, exog)
     directions = jnp.linalg.svd(signal_to_noise(blocks), full_matrices=False)[0][:, : spec.rank]
     vectors = solve_triangular(blocks.levels, directions)
@@ -146,7 +157,24 @@ def _estimates(spec: Spec, y: Array, exog: Array) -> tuple[VECMParams, Array, Ar
     r, size = _given_beta(blocks, beta), blocks.short_run + spec.rank
     short_run, alpha = jnp.split(least_squares.coefficients(r, size), [blocks.short_run])
     cov = r[size:, size:].T @ r[size:, size:] / count
-    return _params(spec, alpha.T, beta, short_run, cov), count, status
+    params = _params(spec, alpha.T, beta, short_run, cov)
+    return params, _whitening(spec, blocks, directions), count, blocks.dropped, status
+
+
+def _whitening(spec: Spec, blocks: Blocks, relations: Array) -> Array:
+    """That of `VectorUncertainty`, given the cointegrating relations among the whitened levels.
+
+    The other combinations of the levels enter by the error in beta, which reaches `rank` of the k shocks.
+    """
+    k, size = len(blocks.unexplained), len(blocks.r) - len(blocks.unexplained)
+    z, lags = jnp.split(jnp.eye(size, dtype=relations.dtype), [size - k * (spec.diff_lags + 1)])
+    whitened = solve_triangular(blocks.r[:size, :size], _regressors(spec, z, lags), trans=1)
+    short_run, levels = jnp.split(whitened, [blocks.short_run])
+    related = relations @ (relations.T @ levels)
+    levels = related + (spec.rank / k) ** 0.5 * (levels - related)
+    return jnp.concatenate(
+        [short_run[: spec.free_powers], levels[k:], short_run[spec.free_powers :], levels[:k]]
+    )
 
 
 def solve(spec: Spec, y: Array, exog: Array) -> VECMParams:
@@ -156,8 +184,8 @@ def solve(spec: Spec, y: Array, exog: Array) -> VECMParams:
 
 @per_series
 def fit(spec: Spec, y: Array, exog: Array) -> Estimate:
-    params, count, status = unless_failed(partial(_estimates, spec), y, exog)
-    return regression.conditional_estimate(spec, params, count, status, y, exog)
+    params, whitening, count, dropped, status = unless_failed(partial(_estimates, spec), y, exog)
+    return regression.conditional_estimate(spec, params, whitening, count, dropped, status, y, exog)
 
 
 @per_series
@@ -173,7 +201,8 @@ def standard_errors(spec: Spec, estimate: Estimate, y: Array, exog: Array) -> VE
         for x in (blocks.levels[:, spec.rank :], whitened)
     )
     beta = jnp.pad(jnp.sqrt(by_row[:, None] * by_relation), [(spec.rank, 0), (0, 0)])
-    return _params(spec, alpha.T, beta, short_run, regression.covariance_errors(params.cov, count))
+    errors = _params(spec, alpha.T, beta, short_run, regression.covariance_errors(params.cov, count))
+    return regression.without_dropped(errors, estimate.state.dropped)
 
 
 @per_series
