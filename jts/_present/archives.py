@@ -8,7 +8,6 @@ import secrets
 import shutil
 import stat
 import zipfile
-import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
@@ -16,7 +15,8 @@ from typing import IO
 import numpy as np
 
 # zipfile raises RuntimeError where a flipped bit makes an entry look encrypted, or of a later version.
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError)
+DAMAGE = (zipfile.BadZipFile, EOFError, RuntimeError, ValueError)
+_PIECE = 1 << 18  # Bytes read at once: more than any array's header, and few enough to stay in cache.
 
 
 def read_arrays(stream: IO[bytes]) -> dict[str, np.ndarray]:
@@ -27,18 +27,27 @@ def read_arrays(stream: IO[bytes]) -> dict[str, np.ndarray]:
     """
     size = stream.seek(0, os.SEEK_END)
     with zipfile.ZipFile(stream) as archive:
-        for entry in archive.infolist():
-            within = 0 <= entry.header_offset <= size - entry.compress_size
-            if not within or entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-                raise zipfile.BadZipFile(f"the directory misdescribes {entry.filename!r}")
-        return {name.removesuffix(".npy"): _parse(archive.read(name)) for name in archive.namelist()}
+        entries = {entry.filename.removesuffix(".npy"): entry for entry in archive.infolist()}
+        for name, entry in entries.items():
+            is_plain = entry.compress_type == zipfile.ZIP_STORED and entry.compress_size == entry.file_size
+            if not (is_plain and 0 <= entry.header_offset <= size - entry.file_size):
+                raise zipfile.BadZipFile(f"the directory misdescribes {name!r}")
+        return {name: _parse(_checked_bytes(archive, entry)) for name, entry in entries.items()}
 
 
-def _parse(content: bytes) -> np.ndarray:
-    header = io.BytesIO(content)
+def _checked_bytes(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> np.ndarray:
+    content = np.empty(entry.file_size, np.uint8)
+    with archive.open(entry) as stream:  # It compares the checksum on reading the last byte.
+        for start in range(0, len(content), _PIECE):
+            content[start : start + _PIECE] = np.frombuffer(stream.read(_PIECE), np.uint8)
+    return content
+
+
+def _parse(content: np.ndarray) -> np.ndarray:
+    header = io.BytesIO(content[:_PIECE].tobytes())
     np.lib.format.read_magic(header)
     shape, by_columns, dtype = np.lib.format.read_array_header_1_0(header)
-    values = np.frombuffer(content, dtype, offset=header.tell()).copy()
+    values = np.frombuffer(content.data, dtype, offset=header.tell())
     return values.reshape(shape, order="F" if by_columns else "C")
 
 

@@ -84,7 +84,7 @@ def test_a_false_shape_with_a_true_checksum_is_refused():
     "array", [np.ones((2, 0)), np.array(3), np.arange(6.0).reshape(2, 3).T, np.array(["2020"], "M8[ns]")]
 )
 def test_arrays_come_back_whole_and_writable(array):
-    np.savez_compressed(file := io.BytesIO(), x=array)
+    np.savez(file := io.BytesIO(), x=array)
     assert_array_equal(read := archives.read_arrays(file)["x"], array, strict=True)
     assert read.flags.writeable
 
