@@ -4,7 +4,9 @@ One compiled program serves any number of series and a range of lengths, the wor
 cache, and memory beyond the results does not grow with the panel.
 """
 
+import itertools
 import math
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -12,14 +14,22 @@ import jax
 import numpy as np
 from tqdm.auto import tqdm
 
-from jts._backend import placement, threads
+from jts._backend import blas, interrupts, placement, threads
 from jts._backend.packing import Leaf
 from jts._backend.programs import Job, Limits, Program, compile_job
 
 _QUICK = Limits(bytes=9 << 18, rows=4096, width=256)
+_LONE = _QUICK._replace(rows=1)
 _SLOW = Limits(bytes=9 << 18, rows=64, width=1)
 _ACCELERATOR = Limits(bytes=1 << 30, rows=1 << 17, width=1 << 17)
 _ALIGNMENT = 64  # XLA reads an aligned host array where it lies.
+
+
+class _Bar(tqdm):
+    """tqdm's own lock would fix the start method of `multiprocessing`, and its monitor outlives the call."""
+
+    _lock = threading.RLock()
+    monitor_interval = 0
 
 
 def run(
@@ -44,25 +54,39 @@ def run(
         for index, leaf in enumerate(program.results.packed)
     ]
 
+    # The running program reads these flags where they lie, so clearing them ends it after its present series.
+    going = _aligned_empty((program.rows // program.width,), np.dtype(bool), program.rows > program.width)
+    going.fill(True)
+
     def work(spans: Iterable[slice], report: Callable[[int], Any] = lambda _: None) -> None:
         stages = [_Stage(*pair, program) for pair in zip(inputs, program.arguments.packed)]
-        with jax.enable_x64(job.dtype == np.float64), jax.disable_jit(False):
-            for span in spans:
+        with jax.enable_x64(job.dtype == np.float64), jax.disable_jit(False), jax.debug_nans(False):
+            for span in itertools.takewhile(lambda _: going[0], spans):
                 size = span.stop - span.start
-                results = program.call(np.int32(size), *(stage.load(span) for stage in stages))
+                results = program.call(np.int32(size), going, *(stage.load(span) for stage in stages))
                 for output, result, leaf in zip(outputs, results, program.results.packed):
-                    rows = np.asarray(result)[:size]
+                    rows = np.asarray(interrupts.when_ready(result))[:size]
                     output[span] = rows[:, padding:] if leaf.timed else rows
                 report(size)
 
-    workers = threads.cores() if count > program.width and not platform.side_by_side else 1
-    spans = _spans(count, program, workers)
-    if len(spans) < 2:
-        work(spans)
-    else:
-        bar = tqdm(total=count, unit=" series", delay=2, leave=False, disable=None if slow else True)
-        with bar, program.blas.limit(limits=1):  # Its own threads would only compete with ours.
+    def work_through() -> None:
+        workers = threads.cores() if count > program.width and not platform.side_by_side else 1
+        spans = _spans(count, program, workers)
+        if len(spans) < 2:
+            work(spans)
+            return
+        bar = _Bar(
+            total=count, unit=" series", delay=2, miniters=1, leave=False, disable=None if slow else True
+        )
+        with bar, blas.one_thread(program.blas):
             threads.share_out(spans, lambda queue: work(queue, bar.update), min(workers, len(spans)))
+
+    try:
+        # XLA runs a thread's programs in order, and this thread's last one may still be running.
+        interrupts.in_background(work_through) if interrupts.is_work_abandoned() else work_through()
+    except BaseException:
+        going.fill(False)
+        raise
     return program.results.unpack(np, outputs, count), program.result_tree
 
 
@@ -71,7 +95,7 @@ def _limits(count: int, slow: bool, side_by_side: bool) -> Limits:
         return _ACCELERATOR._replace(rows=min(_ACCELERATOR.rows, 1 << (count - 1).bit_length()))
     if slow:
         return _SLOW
-    return _QUICK._replace(rows=1) if count == 1 else _QUICK
+    return _LONE if count == 1 else _QUICK
 
 
 def _spans(count: int, program: Program, workers: int) -> list[slice]:
@@ -85,9 +109,9 @@ def _unpadded(leaf: Leaf, padding: int) -> tuple[int, ...]:
     return (leaf.shape[0] - padding, *leaf.shape[1:]) if leaf.timed else leaf.shape
 
 
-def _aligned_empty(shape: Sequence[int], dtype: np.dtype) -> np.ndarray:
+def _aligned_empty(shape: Sequence[int], dtype: np.dtype, however_small: bool = False) -> np.ndarray:
     size = math.prod(shape) * dtype.itemsize
-    if size < 1 << 14:
+    if size < 1 << 14 and not however_small:
         return np.empty(shape, dtype)
     raw = np.empty(size + _ALIGNMENT, np.uint8)
     offset = -raw.ctypes.data % _ALIGNMENT

@@ -8,9 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
-from threadpoolctl import ThreadpoolController
 
-from jts._backend import placement, platforms, releases, threads
+from jts._backend import blas, interrupts, placement, platforms, releases, threads
 from jts._backend.packing import Leaf, Packing
 
 
@@ -36,9 +35,10 @@ class Limits(NamedTuple):
 
 
 class Program(NamedTuple):
-    """`call(count, *packed)` gives the packed results of the first `count` of `rows` series.
+    """`call(count, going, *packed)` gives the packed results of the first `count` of `rows` series.
 
-    It takes them `width` at a time, so it spends nothing on the spare rows after that.
+    It takes them `width` at a time, so it spends nothing on the spare rows after that. It gives up at
+    the first of those parts whose flag in `going` is false.
     """
 
     call: Callable
@@ -47,7 +47,7 @@ class Program(NamedTuple):
     arguments: Packing
     results: Packing
     result_tree: Any
-    blas: ThreadpoolController
+    blas: list[Any]
 
 
 def padded_length(length: int) -> int:
@@ -63,6 +63,7 @@ def padded_length(length: int) -> int:
 
 
 @functools.lru_cache(maxsize=512)
+@interrupts.never_lost()
 def compile_job(job: Job, limits: Limits, device: Any, platform: platforms.Platform) -> Program:
     """Compiles ahead of time: once for all threads, and safe to call while a caller is tracing.
 
@@ -82,9 +83,7 @@ def compile_job(job: Job, limits: Limits, device: Any, platform: platforms.Platf
         @functools.cache
         def compiled(rows: int) -> Any:
             lowered = _lowered(one, arguments, results, rows, min(limits.width, rows))
-            if device.platform != "cpu":
-                return lowered.compile()
-            return releases.compile_for_cpu(lowered, beside_others=limits.rows > 1, slow=limits.width == 1)
+            return interrupts.in_background(functools.partial(_compiled, lowered, job.dtype, limits, device))
 
         def bytes_for(rows: int) -> int:
             return sum(placement.footprint(compiled(rows))) + rows * row_bytes
@@ -92,14 +91,21 @@ def compile_job(job: Job, limits: Limits, device: Any, platform: platforms.Platf
         room = placement.free_bytes(device) // (1 if platform.side_by_side else threads.cores())
         rows = placement.most_that_fit(bytes_for, wanted, room)
         call, width = compiled(rows), min(limits.width, rows)
-    return Program(call, rows, width, arguments, results, result_tree, ThreadpoolController())
+    return Program(call, rows, width, arguments, results, result_tree, blas.loaded_libraries())
+
+
+def _compiled(lowered: Any, dtype: np.dtype, limits: Limits, device: Any) -> Any:
+    with jax.enable_x64(dtype == np.float64), jax.default_device(device):  # Each thread has its own settings.
+        if device.platform != "cpu":
+            return lowered.compile()
+        return releases.compile_for_cpu(lowered, beside_others=limits.rows > 1, slow=limits.width == 1)
 
 
 def _lowered(one: Callable, arguments: Packing, results: Packing, rows: int, width: int) -> Any:
     inputs = [jax.ShapeDtypeStruct((rows if x.mapped else 1, *x.shape), x.dtype) for x in arguments.packed]
     part = functools.partial(_part, one, arguments, results, width)
     chunk = functools.partial(_chunk, part, arguments, results, rows, width)
-    return jax.jit(chunk).lower(np.int32(0), *inputs)
+    return jax.jit(chunk).lower(np.int32(0), np.ones(rows // width, bool), *inputs)
 
 
 def _part(one: Callable, arguments: Packing, results: Packing, width: int, *packed: Array) -> list[Array]:
@@ -112,14 +118,25 @@ def _part(one: Callable, arguments: Packing, results: Packing, width: int, *pack
 
 
 def _chunk(
-    part: Callable, arguments: Packing, results: Packing, rows: int, width: int, count: Array, *packed: Array
+    part: Callable,
+    arguments: Packing,
+    results: Packing,
+    rows: int,
+    width: int,
+    count: Array,
+    going: Array,
+    *packed: Array,
 ) -> list[Array]:
-    def fill(index: Array, outputs: list[Array]) -> list[Array]:
+    def goes_on(state: tuple[Array, list[Array]]) -> Array:
+        return (state[0] * width < count) & lax.dynamic_index_in_dim(going, state[0], keepdims=False)
+
+    def fill(state: tuple[Array, list[Array]]) -> tuple[Array, list[Array]]:
+        index, outputs = state
         first, pairs = index * width, zip(packed, arguments.packed)
         found = part(*(lax.dynamic_slice_in_dim(x, first, width) if leaf.mapped else x for x, leaf in pairs))
-        return [lax.dynamic_update_slice_in_dim(*pair, first, 0) for pair in zip(outputs, found)]
+        return index + 1, [lax.dynamic_update_slice_in_dim(*pair, first, 0) for pair in zip(outputs, found)]
 
     if width == rows:
         return part(*packed)
     outputs = [jnp.empty((rows, *leaf.shape), leaf.dtype) for leaf in results.packed]
-    return lax.fori_loop(0, (count + width - 1) // width, fill, outputs)
+    return lax.while_loop(goes_on, fill, (jnp.int32(0), outputs))[1]

@@ -1,12 +1,18 @@
 """Shares tasks among the cores."""
 
+import functools
 import os
+import queue
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from typing import Any
 
-_POOL = ThreadPoolExecutor(os.cpu_count(), "jts")  # Starting a thread costs as much as a small panel.
+from jts._backend import interrupts
+
+_requests: queue.SimpleQueue[tuple[Future, Callable[[], None]]] = queue.SimpleQueue()
+_helpers: list[threading.Thread] = []  # They are kept, since starting one costs as much as a small panel.
+_has_run = _is_stranded = False
 
 
 def cores() -> int:
@@ -16,23 +22,55 @@ def cores() -> int:
 
 
 def share_out(tasks: Sequence[Any], work: Callable[[Iterable[Any]], None], workers: int) -> None:
-    """Calls `work` in several threads, this one among them, with one queue of tasks."""
+    """Calls `work` in several threads, this one among them, with one queue of tasks.
+
+    After an error or an interrupt it does not wait for the others, which the caller must tell to stop.
+    """
     # Tasks that run at once lie far apart, so that threads do not wait for the same fresh page.
     run = -(-len(tasks) // workers)
-    queue = iter([task for offset in range(run) for task in tasks[offset::run]])
-    stopped = threading.Event()
-
-    def drain() -> None:
-        try:
-            work(task for task in queue if not stopped.is_set())
-        except BaseException:  # An interrupt must not wait for the rest of the panel.
-            stopped.set()
-            raise
-
-    helpers = [_POOL.submit(drain) for _ in range(workers - 1)]
+    drain = functools.partial(work, iter([task for offset in range(run) for task in tasks[offset::run]]))
+    shares: list[Future] = [Future() for _ in range(workers - 1)]
     try:
+        _hire(len(shares))
+        for share in shares:
+            _requests.put((share, drain))
         drain()
-    finally:
-        for helper in helpers:
-            if not helper.cancel():  # One that has not begun, as in a busy pool, has nothing left to do.
-                helper.result()
+        for share in shares:
+            if not share.cancel():  # One that has not begun, as in a busy pool, has nothing left to do.
+                interrupts.result_of(share)
+    except BaseException:
+        interrupts.abandon(shares)
+        raise
+
+
+def require_own_threads() -> None:
+    """Refuses to run in a fork of a process that has started XLA's threads, since a fork lacks them."""
+    global _has_run
+    if _is_stranded:
+        raise RuntimeError(
+            "This process is a fork of one that has already run jts, and JAX would hang in it. Start worker "
+            'processes with multiprocessing.get_context("spawn").'
+        )
+    _has_run = True
+
+
+def _hire(count: int) -> None:
+    """Starts helpers until there are `count`. A standard pool would make the exit wait for their series."""
+    while len(_helpers) < count:
+        helper = threading.Thread(target=_serve, name="jts", daemon=True)
+        helper.start()
+        _helpers.append(helper)
+
+
+def _serve() -> None:
+    while True:
+        interrupts.fulfil(*_requests.get())
+
+
+def _note_fork() -> None:
+    global _is_stranded
+    _is_stranded = _has_run
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_note_fork)

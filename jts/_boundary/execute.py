@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jts._backend import chunks, devices, placement
+from jts._backend import chunks, devices, placement, threads
 from jts._backend.packing import Leaf
 from jts._backend.programs import Job, padded_length
 
@@ -63,6 +63,7 @@ def run(
             to a GPU only if this makes the job a long one.
         into: For host data, the memory for the first result, which must be large.
     """
+    threads.require_own_threads()
     batch, kernel = common_batch(operands), Bound(function, static)
     trees = [_broadcast(operand, batch) for operand in operands]
     tree: Any
@@ -75,7 +76,8 @@ def run(
     dtype = _jax_dtype(in_jax) if gives_jax else data[0].dtype
     if traced or (gives_jax and not all(map(placement.is_on_host, in_jax))):
         mapped = tuple(bool(operand.batch) for operand in operands)
-        return devices.run_in_place(_mapped(kernel, mapped, len(batch), dtype), trees, mapped)
+        with jax.debug_nans(False):  # NaN is how a result says that a value is missing.
+            return devices.run_in_place(_mapped(kernel, mapped, len(batch), dtype), trees, mapped)
 
     arrays, types, padding = _on_host(leaves, owners, batch, dtype)
     job = Job(kernel, tree, types, dtype, timed_results)
