@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from jts._boundary.calendars import WEEKDAYS, Calendar, as_dates
+from jts._boundary.calendars import WEEKDAYS, Calendar, wall_clock
 from jts._boundary.labels import Labels
 
 # A few missing points change little, whatever they stand for. Beyond this share, zeros taken for gaps do.
@@ -16,7 +16,7 @@ _MOST_STRAYS = 30
 _SHORTEST_HOLE = 20  # In steps.
 _STEPS_FOR_EACH_STRAY = 10
 _SHARE_OF_SERIES = 0.1
-_WRONG_YEAR = pd.Timedelta(days=300)  # This is far, however long the series is.
+_WRONG_YEAR = np.timedelta64(300, "D")  # This is far, however long the series is.
 
 
 def refuse_strays(labels: Labels, steps: np.ndarray, name: str) -> None:
@@ -77,7 +77,7 @@ def _refuse_far(
     """Each of `rows` lies `steps` from its `nearest` stamp, at the edge of `count` rows that are cut off."""
     stamps, is_far = labels.stamps[rows], steps > longest
     if isinstance(stamps, pd.DatetimeIndex | pd.PeriodIndex):
-        is_far |= abs(as_dates(stamps) - as_dates(nearest)) > _WRONG_YEAR
+        is_far |= abs(wall_clock(stamps) - wall_clock(nearest)) > _WRONG_YEAR
     stray = is_far & (steps > _STEPS_FOR_EACH_STRAY * count)
     if stray.any():
         at = np.argmax(stray * steps)
@@ -109,9 +109,10 @@ def _how_to_fill(labels: Labels, calendar: Calendar, name: str) -> str:
     if labels.rows is not None and labels.series is not None:
         ids = 0 if labels.series.nlevels == 1 else list(range(labels.series.nlevels))
         call = f"groupby(level={ids}).apply(lambda s: s.droplevel({ids}).{call})"
+    codes = " If the numbers stand for dates, convert them." * (labels.stamps.dtype.kind in "iu")
     return (
         f"For zero, pass {name}.{call}; for missing, leave out fill_value, which gives rows of NaN. "
-        "To treat the rows as consecutive, pass the values without the index."
+        f"To treat the rows as consecutive, pass the values without the index.{codes}"
     )
 
 

@@ -16,7 +16,7 @@ _DAY = 86_400_000_000
 _EVERY_DAY = "1111111"
 _LEAST_REGULAR = 0.4  # The share of neighbouring stamps that must be exactly one step apart.
 _DAYS_TO_SHOW_A_WEEK = 28  # Holidays close one day of the week twice running, but not four times.
-_NIGHTS_TO_SHOW_A_SESSION = 2
+_SESSIONS_TO_SHOW_THEIR_HOURS = 2  # With fewer rows, the times that occur may be a matter of chance.
 
 
 class _Reading(NamedTuple):
@@ -141,14 +141,18 @@ def _read_trading(
         calendar = dataclasses.replace(calendar, step=step, times=np.sort(pd.unique(times)))
     elif step != _DAY:  # Then one step of the clock need not be one trading day.
         at = np.flatnonzero(labels.follows)
-    week = getattr(stated, "weekmask", WEEKDAYS if by_business_days else None)
-    week = week or _open_days(days, calendar.steps_a_day, season)
+    if isinstance(stated, pd.offsets.BusinessDay | pd.offsets.BusinessHour):
+        week = _weekmask(np.busdaycalendar(WEEKDAYS if stated.weekmask is None else stated.weekmask).weekmask)
+    else:
+        week = _open_days(days, calendar.steps_a_day, season)
     calendar = dataclasses.replace(calendar, weekmask=week)
     before, after = days[at], days[at + 1]
     open_days = np.busday_count(before, after, week)
 
     has_nights = intraday and calendar.steps_a_day * step < _DAY
-    has_sessions = has_nights and np.count_nonzero(open_days) >= _NIGHTS_TO_SHOW_A_SESSION
+    has_sessions = (
+        has_nights and open_days.any() and len(days) >= _SESSIONS_TO_SHOW_THEIR_HOURS * calendar.steps_a_day
+    )
     if week == _EVERY_DAY:  # Only the season can say that these nights are not zeros.
         has_sessions = has_sessions and season in (calendar.steps_a_day, 7 * calendar.steps_a_day)
     if not (by_business_days or has_sessions or (open_days < (after - before).astype(int)).any()):
@@ -171,13 +175,17 @@ def _open_days(days: np.ndarray, steps_a_day: int, season: int) -> str:
     """The weekmask of these dates. Where several would do, a season of just one week decides."""
     numbers = pd.unique(days.view(np.int64))
     counts = np.bincount((numbers + 3) % 7, minlength=7)  # 1970 began on a Thursday.
-    seen = "".join("1" if count else "0" for count in counts)
+    seen = _weekmask(counts)
     usual = _EVERY_DAY if counts[5:].any() else WEEKDAYS
     for week in (usual, seen, _EVERY_DAY):
         if season == week.count("1") * steps_a_day:
             return week
     is_working_week = usual == WEEKDAYS or seen.count("1") == 5
     return seen if is_working_week and np.ptp(numbers) >= _DAYS_TO_SHOW_A_WEEK else usual
+
+
+def _weekmask(is_open: np.ndarray) -> str:
+    return "".join("1" if flag else "0" for flag in is_open)
 
 
 def _read_by_pandas(labels: Labels) -> _Reading | None:
