@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transf
 import jax
 import numpy as np
 
-from jts._tables import record_frame
+from jts._tables import names_along, record_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -84,17 +84,18 @@ class Batch:
     def __getitem__(self, key: Any) -> Self:
         """Picks series by label, position, slice or mask. Integer labels go before positions."""
         size = len(self)
-        if isinstance(key, tuple) and self._labels is None:
+        has_labels = names_along(self._labels, "series") is not None
+        if isinstance(key, tuple) and not has_labels:
             if len(key) > len(self.batch_shape):
                 raise IndexError(f"{len(key)} indices for a batch of shape {self.batch_shape}.")
             np.broadcast_to(0, self.batch_shape)[key]
             return self._take(key)
-        if self._labels is not None:
+        if has_labels:
             key = self._labels.locate(key)
         if isinstance(key, jax.core.Tracer):
             return self._take(key)
         if isinstance(key, str):
-            raise KeyError(f"{key!r}: this batch has no labels; they come from pandas input.")
+            raise KeyError(f"{key!r}: this batch has no labels; they come from a table's columns or ids.")
         if isinstance(key, slice) or np.ndim(key):
             return self._take(np.arange(size)[key])
         if not -size <= operator.index(key) < size:

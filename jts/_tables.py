@@ -12,14 +12,20 @@ from jts._extras import require
 if TYPE_CHECKING:
     import pandas as pd
 
-_VARIABLE_AXES = ("variable", "equation", "response", "shock", "other")
+VARIABLE_AXES = ("variable", "equation", "response", "shock", "other")
 _COUNTED_FROM_ONE = ("step", "relation", "season", "root")
+
+
+def names_along(labels: Any, axis: str) -> Any:
+    """The "series", "variables" or "regressors" of `Labels` or `Names`; None if there are none."""
+    names = getattr(labels, axis, None)
+    return names if names is not None and len(names) else None
 
 
 def axis_names(axis: str, size: int, labels: Any) -> Sequence:
     """What to call the entries along an axis: the user's labels if there are any."""
-    if axis in _VARIABLE_AXES or axis == "regressor":
-        given = labels and (labels.regressors if axis == "regressor" else labels.variables)
+    if axis in VARIABLE_AXES or axis == "regressor":
+        given = names_along(labels, "regressors" if axis == "regressor" else "variables")
         prefix = "x" if axis == "regressor" else "y"
         return [f"{prefix}{i + 1}" for i in range(size)] if given is None else given[:size]
     if axis == "order":
@@ -50,8 +56,8 @@ def product_index(batch: Sequence[int], axes: Sequence[str], sizes: Sequence[int
     """The pandas index that runs over the batch and then over `axes`."""
     pd = require("pandas", "pandas")
     levels = [pd.RangeIndex(size, name="series") for size in batch]
-    if labels is not None and labels.series is not None:
-        levels = [labels.series]
+    if (series := names_along(labels, "series")) is not None:
+        levels = [pd.Index(series, name="series") if isinstance(series, tuple) else series]
     levels += [
         pd.Index(axis_names(a, n, labels), name=None if "," in a else "lag" if a == "order" else a)
         for a, n in zip(axes, sizes)

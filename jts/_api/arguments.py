@@ -13,6 +13,7 @@ from jts._boundary.execute import Operand, common_batch, namespace
 from jts._boundary.values import as_real, is_pandas
 from jts._optimize.minimize import Settings
 from jts._record import Record
+from jts._tables import VARIABLE_AXES, names_along
 
 P = TypeVar("P", bound=Record)
 Shapes = Mapping[str, tuple[Any, ...]]
@@ -64,13 +65,25 @@ def read_params(
     plain = params._unlabelled()
     fields = {x.name: getattr(plain, x.name) for x in dataclasses.fields(params)}
     known, arrays = params._labels, conform(cls, fields, shapes)
-    if data is not None and data.labels is not None:
-        matching.require_same_places(known and known.variables, data.labels.variables, name)
-        matching.require_same_places(known and known.regressors, data.labels.regressors, name)
-        series = _series_of(fields) if known is None else known.series
-        if series is not None and data.series is not None and arrays.batch_shape:
-            arrays = arrays._take(matching.positions(series, data.series, f"`{name}` lacks the series"))
+    if data is not None:
+        for kind, axes in ("variables", VARIABLE_AXES), ("regressors", ("regressor",)):
+            order = matching.column_order(names_along(known, kind), data.names_along(kind), name)
+            arrays = arrays if order is None else _reordered(arrays, axes, order)
+        series = _series_of(fields) if known is None else names_along(known, "series")
+        if series is not None and (wanted := data.names_along("series")) is not None and arrays.batch_shape:
+            arrays = arrays._take(matching.positions(series, wanted, f"`{name}` lacks the series"))
     return Operand(arrays, arrays.batch_shape)
+
+
+def _reordered(params: P, axes: tuple[str, ...], order: Any) -> P:
+    """The parameters with their entries along each of these axes in another order."""
+    fields = {}
+    for field, names in params._axes().items():
+        value = getattr(params, field)
+        for position, axis in enumerate(names, -len(names)):
+            value = value.take(order, position) if axis in axes else value
+        fields[field] = value
+    return dataclasses.replace(params, **fields)
 
 
 def _series_of(fields: Mapping[str, Any]) -> Any:

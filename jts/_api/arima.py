@@ -176,7 +176,9 @@ class ARIMA(Model):
         """Rough, admissible estimates from which to start your own optimisation or sampling."""
         data, regressors = self._read_for_fit(y, exog, time_axis)
         static = self._spec, may_have_gaps(data, regressors)
-        return run(fitting.initial_params, static, data.operand, regressors)._labelled(data.labels)
+        return run(fitting.initial_params, static, data.operand, regressors)._labelled(
+            data.labels or data.names
+        )
 
     @property
     def n_params(self) -> int:

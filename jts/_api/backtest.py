@@ -1,5 +1,6 @@
 """Evaluation of a model from rolling origins."""
 
+import dataclasses
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from jts._api.vector_model import VectorModel
 from jts._boundary import checks
 from jts._boundary.data import labelled, read_either
 from jts._boundary.execute import namespace
-from jts._boundary.regressors import read_regressors
+from jts._boundary.names import Names
+from jts._boundary.regressors import read_regressors, refuse_wide_gaps
 from jts._record import Record, axes, record
 
 if TYPE_CHECKING:
@@ -60,7 +62,7 @@ class Backtest(Record):
         """A row for each forecast, with its error and, for pandas data, its time."""
         frame, arrays = super().to_frame().drop(columns="df"), self._unlabelled()
         frame["error"] = frame["actual"] - frame["forecast"]
-        if self._labels is not None:
+        if not isinstance(self._labels, Names | None):
             depth = len(self.batch_shape)
             origins = arrays.origin[(0,) * depth]
             offsets = (origins[:, None] + np.arange(1, arrays.forecast.shape[depth + 1] + 1)).ravel()
@@ -135,7 +137,10 @@ def backtest(
     with reported_later():
         for origin in origins.tolist():
             if refit or fit is None:
-                fit = model.fit(*stretch(0, origin), **layout)
+                past, known = stretch(0, origin)
+                if known is not None:  # The fit would refuse too, but could not name the column.
+                    refuse_wide_gaps(known, dataclasses.replace(data, values=past))
+                fit = model.fit(past, known, **layout)
             else:
                 fit = fit.update(*stretch(origin - step, origin), **layout)
             actual, future = stretch(origin, origin + horizon)
@@ -152,4 +157,4 @@ def backtest(
             )
     result = (VectorBacktest if joint else Backtest)(*(namespace(*x).stack(x, depth) for x in zip(*rows)))
     warn_of_failures(result.status.max(-1), stacklevel=3)
-    return result._labelled(data.labels)
+    return result._labelled(data.labels_for(result.batch_shape))

@@ -18,8 +18,9 @@ from jts._api.forecast import Forecast
 from jts._boundary import checks
 from jts._boundary.data import Data, labelled, read_next
 from jts._boundary.execute import Operand, is_concrete, namespace, run
+from jts._boundary.future import Future, read_future
 from jts._boundary.keys import run_random
-from jts._boundary.regressors import future_regressors, read_regressors
+from jts._boundary.regressors import read_regressors
 from jts._extras import require
 from jts._math import criteria, student
 from jts._math.estimate import Estimate, Predictions
@@ -63,7 +64,7 @@ class Fit(Batch, abc.ABC):
         warn_of_failures(estimate.status, stacklevel=4)
         values = kept(y.operand)
         fit = cls(model, estimate, values, kept(exog), *no_news(values, len(batch)), **fields)
-        return fit._labelled(y.labels if len(batch) == len(y.batch) else None)
+        return fit._labelled(y.labels_for(batch))
 
     @property
     def batch_shape(self) -> tuple[int, ...]:
@@ -172,10 +173,10 @@ class Fit(Batch, abc.ABC):
         The spread allows for the error in the estimates. Without `parameter_uncertainty` it takes them as
         true, as R and statsmodels do. The mean is the same either way.
         """
-        regressors, labels = self._future(steps, exog)
-        static = self._spec, bool(parameter_uncertainty)
-        *moments, df = run(self.model._filtering.forecast, static, self._operand, regressors)
-        return self._forecast_type(*moments, df=df)._labelled(labels)
+        future, static = self._future(steps, exog), (self._spec, bool(parameter_uncertainty))
+        results = run(self.model._filtering.forecast, static, self._operand, future.regressors)
+        *moments, df = (future.without_holidays(x, len(self.batch_shape)) for x in results)
+        return self._forecast_type(*moments, df=df)._labelled(future.labels)
 
     def simulate(
         self,
@@ -190,10 +191,13 @@ class Fit(Batch, abc.ABC):
 
         `paths` adds an axis before time.
         """
-        regressors, labels = self._future(steps, exog)
+        future = self._future(steps, exog)
         shape = () if paths is None else (checks.whole_number(paths, "paths", 1),)
         static = self._spec, bool(parameter_uncertainty), shape
-        draws = run_random(self.model._filtering.simulate_future, static, key, self._operand, regressors)
+        draws = run_random(
+            self.model._filtering.simulate_future, static, key, self._operand, future.regressors
+        )
+        draws, labels = future.without_holidays(draws, len(self.batch_shape) + len(shape)), future.labels
         if labels is None or isinstance(draws, jax.core.Tracer):
             return draws
         if paths is None:
@@ -220,7 +224,9 @@ class Fit(Batch, abc.ABC):
         if is_concrete(estimate) and bool((estimate.status != self._estimate.status).any()):
             warn_of_failures(estimate.status, stacklevel=3)
         flags = namespace(estimate.status).ones_like(estimate.status, bool)[()]
-        fit = dataclasses.replace(self, _estimate=estimate, _news=news, _updated=flags)._labelled(data.labels)
+        fit = dataclasses.replace(self, _estimate=estimate, _news=news, _updated=flags)._labelled(
+            data.labels or data.names
+        )
         fit.__dict__["_cache"] = {"predictions": news}
         return fit
 
@@ -344,9 +350,9 @@ class Fit(Batch, abc.ABC):
     def _over_time(self, values: Array) -> Any:
         return labelled(_copy(values), self._value_axes, self._labels)
 
-    def _future(self, steps: int, exog: Any) -> tuple[Operand, Any]:
+    def _future(self, steps: int, exog: Any) -> Future:
         steps = checks.whole_number(steps, "steps", 1)
-        return future_regressors(exog, steps, self.batch_shape, self._labels, self._exog.shape[-1])
+        return read_future(exog, steps, self.batch_shape, self._labels, self._exog.shape[-1])
 
 
 def _pvalues(degrees_of_freedom: Callable, spec: Any, tvalues: Any, estimate: Estimate) -> Any:

@@ -1,7 +1,6 @@
 """What all models have in common: the verbs that need only parameters."""
 
 import abc
-import dataclasses
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any, ClassVar
@@ -13,9 +12,11 @@ from jts._api import arguments
 from jts._boundary import checks, matching
 from jts._boundary.data import Data, labelled
 from jts._boundary.execute import Operand, is_concrete, run
+from jts._boundary.future import read_future
 from jts._boundary.keys import run_random
-from jts._boundary.regressors import future_regressors, read_regressors
+from jts._boundary.regressors import read_regressors
 from jts._math.roots import Roots
+from jts._tables import names_along
 
 
 class Model(abc.ABC):
@@ -48,8 +49,8 @@ class Model(abc.ABC):
         """
         given, steps = self._read_params(params), checks.whole_number(steps, "steps", 1)
         self._require_runnable(given)
-        exog = matching.with_columns(exog, params._labels and params._labels.regressors, "exog")
-        regressors, _ = future_regressors(exog, steps, given.batch, None, given.tree.exog.shape[-1])
+        exog = matching.with_columns(exog, names_along(params._labels, "regressors"), "exog")
+        regressors = read_future(exog, steps, given.batch, None, given.tree.exog.shape[-1]).regressors
         return run_random(self._filtering.simulate, (self._spec, checks.shape(shape)), key, given, regressors)
 
     def unconstrain(self, params: Any) -> Array:
@@ -101,9 +102,6 @@ class Model(abc.ABC):
     def _read_beside(self, params: Any, data: Data, exog: Any) -> tuple[Operand, Data, Operand]:
         """Reads parameters and regressors that go with `data`. Labelled ones line up by name."""
         given = self._read_params(params, data)
-        exog = matching.with_columns(exog, params._labels and params._labels.regressors, "exog")
-        if data.labels is not None and params._labels is not None:
-            labels = dataclasses.replace(data.labels, regressors=params._labels.regressors)
-            data = dataclasses.replace(data, labels=labels)
+        data = data.with_regressors(names_along(params._labels, "regressors"))
         regressors, data = read_regressors(exog, data, expected=given.tree.exog.shape[-1])
         return given, data, regressors

@@ -132,7 +132,7 @@ class VARMA(VectorModel):
         """Rough, admissible estimates from which to start your own optimisation or sampling."""
         data, regressors = self._read_for_fit(y, exog)
         params = run(fitting.initial_params, (self._spec_for("exact"),), data.operand, regressors)
-        return params._labelled(data.labels)
+        return params._labelled(data.labels or data.names)
 
     @property
     def _spec(self) -> varma.Spec:

@@ -16,6 +16,7 @@ from jts._boundary.execute import Operand, is_concrete, run
 from jts._boundary.regressors import read_regressors
 from jts._math.multivariate import filtering, theory
 from jts._math.multivariate.form import Terms
+from jts._tables import names_along
 
 MAX_STATE_SIZE = 2500
 
@@ -102,8 +103,9 @@ class VectorModel(Model):
         return arguments.read_params(params, self._params_type, self._shapes(k, n_exog), data, name)
 
     def _read_with_params(self, params: Any, y: Any, exog: Any) -> tuple[Operand, Data, Operand]:
-        names = getattr(getattr(params, "_labels", None), "variables", None)
-        columns = getattr(y[0] if matching.is_list_of_pandas(y) else y, "columns", ())
-        if names is not None and set(names) == set(columns):
+        names, columns = names_along(getattr(params, "_labels", None), "variables"), matching.column_names(y)
+        # As many variables under other names are another system, to which the parameters apply by position.
+        shared = 0 if names is None or columns is None else len(set(names) & set(columns))
+        if shared and (shared == len(names) or len(columns) != len(names)):
             y = matching.with_columns(y, names, "y")
         return self._read_beside(params, read_system(y, calendar=True, season=self._season), exog)

@@ -17,20 +17,16 @@ _STEPS_FOR_EACH_HOLIDAY = 10  # No market closes on more than a tenth of its day
 
 def align_regressors(
     exog: Any, labels: Labels, length: int, source_index: pd.Index | None, name: str
-) -> tuple[np.ndarray, pd.Index | None]:
-    """Regressors on the time axis of `labels`, and their names. Arrays go by the rows of the source."""
-    names = labels.regressors
+) -> np.ndarray:
+    """Regressors on the time axis of `labels`. Arrays go by the rows of the source."""
     if isinstance(exog, pd.Series | pd.DataFrame):
-        frame = matching.with_columns(exog, names, name)
-        if frame.ndim == 1:
-            frame = frame.to_frame("x1" if frame.name is None else frame.name)
-        names = frame.columns if names is None else names
+        frame = exog
     else:
         array = np.atleast_1d(as_real(exog, name))
         array = array.reshape(len(array), -1)
         index = labels.index if source_index is None else source_index
         if len(array) != len(index):
-            return array, names
+            return array
         frame = pd.DataFrame(array, index)
     values, given = sorted_rows(frame, name, multivariate=True)
     required = labels if source_index is None else sorted_rows(pd.Series(0.0, source_index), "y", False)[1]
@@ -48,10 +44,10 @@ def align_regressors(
     wanted, needed = (x.stamps if given.rows is None else x.index for x in (labels, required))
     matching.positions(given.index, needed, f"`{name}` has no row for")
     at = given.index.get_indexer(wanted)
-    return labels.place(np.where(at[:, None] < 0, np.nan, values[at]), length), names
+    return labels.place(np.where(at[:, None] < 0, np.nan, values[at]), length)
 
 
-def without_holidays(past: Labels, steps: int, exog: Any) -> tuple[Labels, np.ndarray] | None:
+def open_times(past: Labels, steps: int, exog: Any) -> tuple[Labels, np.ndarray] | None:
     """The next `steps` trading times for which `exog` has rows, unless it lacks more than holidays could.
 
     Also returns how many steps ahead each lies, with a row for each last stamp of `past`.

@@ -10,7 +10,9 @@ import numpy as np
 from jts._backend.placement import is_on_host
 from jts._boundary import matching
 from jts._boundary.execute import Operand, is_concrete, namespace
+from jts._boundary.names import Names
 from jts._boundary.values import as_real, is_pandas
+from jts._tables import names_along
 
 if TYPE_CHECKING:
     from jts._boundary.labels import Labels
@@ -26,6 +28,7 @@ class Data:
     time_axis: int | None = None
     lengths: np.ndarray | None = None  # Of each series before padding, if they differ.
     source_index: Any = None
+    names: Names | None = None  # Of the columns, if there are no `labels` to hold them.
 
     @property
     def length(self) -> int:
@@ -45,6 +48,27 @@ class Data:
         """Each series' own number of points, which the boundary's padding would hide."""
         lengths = np.asarray(self.length if self.lengths is None else self.lengths, np.int32)
         return Operand(lengths, lengths.shape)
+
+    def names_along(self, axis: str) -> Any:
+        """The names of the "series", "variables" or "regressors"; None if there are none."""
+        return names_along(self.labels or self.names, axis)
+
+    def with_regressors(self, names: Any) -> "Data":
+        """The same data, whose regressors have these names, if any."""
+        if names is None:
+            return self
+        if self.labels is not None:
+            return dataclasses.replace(self, labels=self.labels.with_regressors(names))
+        return dataclasses.replace(
+            self, names=dataclasses.replace(self.names or Names(), regressors=tuple(names))
+        )
+
+    def labels_for(self, batch: tuple[int, ...]) -> "Labels | Names | None":
+        """The labels of a result. If other arguments enlarged its batch, only columns keep their names."""
+        if batch == self.batch or not (self.labels or self.names):
+            return self.labels or self.names
+        found = {axis: self.names_along(axis) for axis in ("variables", "regressors")}
+        return Names(**{axis: tuple(names) for axis, names in found.items() if names is not None})
 
     def for_series(self, series: Any) -> "Data":
         """A labelled panel in the order of the index `series`, with NaN for those that it lacks."""
@@ -67,7 +91,7 @@ class Data:
         return _moved(result, -1, self.time_axis)
 
 
-def labelled(result: Any, axes: tuple[str, ...], labels: "Labels | None") -> Any:
+def labelled(result: Any, axes: tuple[str, ...], labels: "Labels | Names | None") -> Any:
     """`result` as a pandas object if there are labels."""
     return result if labels is None or not is_concrete(result) else labels.attach(result, axes)
 
@@ -103,21 +127,27 @@ def read_series(
                 f"`time_axis` must be an axis of `{name}`, whose shape is {values.shape}; got {time_axis!r}."
             )
         values = _moved(values, time_axis, -1)
-    return _nonempty(Data(values, values.shape[:-1], time_axis=time_axis), name)
+    is_wide = time_axis in (0, -2) and matching.is_frame(y)
+    names = Names(series=matching.column_names(y)) if is_wide else None
+    return _nonempty(Data(values, values.shape[:-1], time_axis=time_axis, names=names), name)
 
 
 def read_system(y: Any, *, name: str = "y", calendar: bool = False, season: int = 0) -> Data:
     """Reads one multivariate series, (T, k), or many, (..., T, k)."""
     if is_pandas(y):
         return _read_pandas(y, name, multivariate=True, calendar=calendar, season=season)
+    columns = None if matching.is_list_of_pandas(y) else matching.column_names(y)
+    names = None
+    if columns is not None and matching.is_frame(y[0] if isinstance(y, list | tuple) else y):
+        y, names = matching.with_columns(y, columns, name), Names(variables=tuple(columns))
     if is_ragged(y, 2):
-        return _read_ragged(y, name, 2, calendar, season)
+        return dataclasses.replace(_read_ragged(y, name, 2, calendar, season), names=names)
     values = as_real(y, name)
     if values.ndim < 2 or not values.shape[-1]:
         raise ValueError(
             f"`{name}` must have shape (..., T, k), with a column per variable; got {values.shape}."
         )
-    return _nonempty(Data(values, values.shape[:-2]), name)
+    return _nonempty(Data(values, values.shape[:-2], names=names), name)
 
 
 def read_either(
@@ -133,9 +163,14 @@ def read_either(
 
 
 def read_next(
-    y: Any, batch: tuple[int, ...], core: tuple[int, ...], past: "Labels | None", time_axis: int | None
+    y: Any,
+    batch: tuple[int, ...],
+    core: tuple[int, ...],
+    known: "Labels | Names | None",
+    time_axis: int | None,
 ) -> Data:
     """Reads the points that follow data with this batch shape, these variables and these labels."""
+    past, names = (None, known) if isinstance(known, Names) else (known, None)
     y = matching.as_long_panel(y, past and past.series, "y")
     if is_pandas(y) and y.empty:
         raise ValueError("`y` is empty: it has no point in time.")
@@ -144,8 +179,15 @@ def read_next(
 
         values, lengths, labels = read_continuation(y, past, "y")
         return Data(values, batch, labels, lengths=lengths, source_index=y.index)
+    series = names_along(known, "series")
+    is_long = is_pandas(y) and y.index.nlevels > 1
+    if core:
+        y = matching.with_columns(y, names_along(known, "variables"), "y")
+    elif series is not None and matching.is_frame(y) and not is_long:
+        y, time_axis = matching.with_columns(y, series, "y"), 0 if time_axis is None else time_axis
     if is_pandas(y) or is_ragged(y, 1 + len(core)):
         data = read_either(y, time_axis, multivariate=bool(core))
+        data = data.for_series(series) if is_long and series is not None else data
     else:
         y = as_real(y, "y")
         if y.shape == batch + core and time_axis is None:
@@ -160,7 +202,7 @@ def read_next(
         raise ValueError(
             "The fit has dates, so pass unequal amounts of new data as a panel indexed by (id, time)."
         )
-    return Data(data.values, batch, past and past.future(data.length), lengths=data.lengths)
+    return Data(data.values, batch, past and past.future(data.length), lengths=data.lengths, names=names)
 
 
 def may_have_gaps(y: Data, exog: Operand) -> bool:
@@ -206,7 +248,7 @@ def _read_pandas(y: Any, name: str, *, multivariate: bool, calendar: bool, seaso
 
 def is_ragged(y: Any, ndim: int) -> bool:
     """A list of unequal or of pandas series can be read in only one way."""
-    if not isinstance(y, list | tuple) or not y or np.ndim(y[0]) != ndim:
+    if not isinstance(y, list | tuple) or not y or (2 if matching.is_frame(y[0]) else np.ndim(y[0])) != ndim:
         return False
     return is_pandas(y[0]) or len({np.shape(series) for series in y}) > 1
 

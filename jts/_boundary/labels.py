@@ -109,6 +109,9 @@ class Labels:
             return self._subset(slice(count, None))
         return self._subset(np.arange(len(self.rows)) - np.searchsorted(self.rows, self.rows) >= count)
 
+    def with_regressors(self, names: pd.Index | tuple) -> "Labels":
+        return dataclasses.replace(self, regressors=pd.Index(names) if isinstance(names, tuple) else names)
+
     def paired(self, first: np.ndarray, second: np.ndarray) -> "Labels":
         """The labels of a batch of pairs of these series."""
         assert self.series is not None

@@ -1,14 +1,18 @@
 """Reads regressors and lines them up with a series."""
 
-import dataclasses
 from typing import Any
 
+import jax
 import numpy as np
 
+from jts._backend.placement import is_on_host
 from jts._boundary import matching
 from jts._boundary.data import Data, read_series, read_system
-from jts._boundary.execute import Operand, is_concrete
-from jts._boundary.values import as_real, is_pandas
+from jts._boundary.execute import Operand, common_batch, is_concrete, namespace
+from jts._boundary.values import as_real, as_table, is_pandas
+from jts._tables import axis_names
+
+_MOST_DISCARDED = 0.25  # Beyond this share, the points that are left seldom stand for the whole series.
 
 
 def read_regressors(
@@ -17,9 +21,9 @@ def read_regressors(
     """Returns regressors of shape (T, m) or (*batch, T, m), and `y` with their names in its labels.
 
     Args:
-        exog: None, (T,), (T, m), (*batch, T, m), a list of unequal arrays, or pandas data.
-        y: The series; only its shape and labels matter.
-        expected: The number of regressors that the model has, if that is settled.
+        exog: None, (T,), (T, m), (*batch, T, m), a list of unequal arrays, or a table.
+        y: The series. If it knows the regressors' names, the columns of a table are matched to them.
+        expected: The number of regressors that the model has; None in a fit, which refuses wide gaps.
         timed: Whether the boundary may pad the result.
         name: What errors call `exog`.
     """
@@ -31,13 +35,17 @@ def read_regressors(
             )
         return Operand(np.zeros((y.length, 0)), (), timed), y
     exog = matching.as_long_panel(exog, y.series, name)
+    known = y.names_along("regressors")
+    y = y if known is not None else y.with_regressors(matching.column_names(exog))
+    if known is not None or isinstance(exog, list | tuple):
+        exog = matching.with_columns(exog, y.names_along("regressors"), name)
+    exog = _with_arrays_for_tables(exog, name)
     if y.labels is None and timed and is_pandas(exog) and not exog.index.is_monotonic_increasing:
         raise ValueError(f"`{name}` is not in time order, so pass `y` as pandas data too, to align by label.")
     if y.labels is not None and is_concrete(exog) and not _is_ragged(exog) and np.ndim(exog) < 3:
         from jts._boundary.alignment import align_regressors
 
-        values, names = align_regressors(exog, y.labels, y.length, y.source_index, name)
-        y = dataclasses.replace(y, labels=dataclasses.replace(y.labels, regressors=names))
+        values = align_regressors(exog, y.labels, y.length, y.source_index, name)
     else:
         values = _read_raw(exog, y, name)
     if values.shape[-2] != y.length:
@@ -47,29 +55,42 @@ def read_regressors(
         )
     if expected is not None and values.shape[-1] != expected:
         raise ValueError(f"The model has {expected} regressors, but `exog` has {values.shape[-1]} columns.")
+    if expected is None and name == "exog":  # A test of two series takes the points that both have.
+        refuse_wide_gaps(values, y)
     return Operand(values, values.shape[:-2], timed), y
 
 
-def future_regressors(
-    exog: Any, steps: int, batch: tuple[int, ...], past: Any, expected: int
-) -> tuple[Operand, Any]:
-    """The regressors of the `steps` points after data with the labels `past`, and those points' labels."""
-    labels, exog = past and past.future(steps), matching.as_long_panel(exog, past and past.series, "exog")
-    ahead = None
-    if past is not None and past.calendar.unit == "trading" and is_pandas(exog):
-        from jts._boundary.alignment import without_holidays
+def refuse_wide_gaps(exog: Any, y: Data) -> None:
+    """Refuses regressors whose gaps would discard over a quarter of the observations of the whole panel."""
+    arrays = exog, y.values
+    if not exog.size or not is_concrete(arrays):
+        return
+    exog, values = (np.asarray(x) if is_on_host(x) else x for x in arrays)
+    with jax.ensure_compile_time_eval():  # The caller's `jit` may have closed over arrays on a device.
+        missing = ~namespace(exog).isfinite(exog)
+        if not missing.any():
+            return
+        common_batch([y.operand, Operand(None, exog.shape[:-2])])
+        observed = namespace(values).isfinite(values).reshape(*y.batch, y.length, -1).any(-1, keepdims=True)
+        discarded = observed & missing.any(-1, keepdims=True)
+        share = float(discarded.mean()) / max(float(observed.mean()), np.finfo(float).tiny)
+        if share <= _MOST_DISCARDED:
+            return
+        worst = int((observed & missing).sum(tuple(range(discarded.ndim - 1))).argmax())
+    column = axis_names("regressor", exog.shape[-1], y.labels or y.names)[worst]
+    column = f"{column!r}" if y.names_along("regressors") is not None else f"{worst} ({column})"
+    raise ValueError(
+        f"Gaps in `exog`, most of all in its column {column}, would discard {share:.0%} of the observations "
+        "of `y`. Fill them with 0 if that is what they mean, or interpolate; drop the column; or trim `y` to "
+        "the times that the regressors cover."
+    )
 
-        labels, ahead = without_holidays(past, steps, exog) or (labels, None)
-    frame = Data(np.broadcast_to(0.0, (1,) * len(batch) + (steps,)), batch, labels)
-    regressors = read_regressors(exog, frame, expected=expected, timed=False)[0]
-    if ahead is None or ahead.max() == steps:
-        return regressors, labels
-    # A season steps through the holidays, with the next open day's regressors. The labels leave them out.
-    length = ahead.max()
-    rows = np.stack([np.searchsorted(own[:-1], np.arange(1, length + 1)) for own in ahead])
-    rows = rows if regressors.batch else rows[0]
-    values = np.take_along_axis(regressors.tree, rows[..., None], -2)
-    return regressors._replace(tree=values), dataclasses.replace(labels, columns=ahead.ravel() - length - 1)
+
+def _with_arrays_for_tables(exog: Any, name: str) -> Any:
+    """Only pandas labels its rows, so other tables go on as arrays once their columns are in order."""
+    if isinstance(exog, list | tuple) and exog and as_table(exog[0]) is not None:
+        return [as_real(table, name) for table in exog]
+    return exog if as_table(exog) is None else as_real(exog, name)
 
 
 def _is_ragged(exog: Any) -> bool:

@@ -49,7 +49,7 @@ def read(file: File, complete: Callable[[Any], Any]) -> Any:
             arrays = archives.read_arrays(stream)
             header = json.loads(arrays["header"].tobytes())
             if header["format"] == "jts" and header["version"] <= FORMAT_VERSION:
-                if header["labels"] is not None:
+                if header["labels"] is not None and header["labels"]["type"] == "Labels":
                     require("pandas", "pandas")
                     require("jts._boundary.labels", "pandas")
                 value = decode(_migrated(header["value"], header["version"]), arrays)

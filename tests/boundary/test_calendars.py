@@ -4,6 +4,7 @@ import io
 import re
 import tracemalloc
 
+import jax
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jts
 from jts._boundary.data import read_next, read_series
+from jts._boundary.future import read_future
 from jts._boundary.regressors import read_regressors
 
 WEEKDAYS = pd.bdate_range("2024-01-01", periods=300)
@@ -88,6 +90,16 @@ def test_without_a_season_only_holes_longer_than_a_holiday_are_gaps(index, a_day
     assert_array_equal(continued(y[y < 120], y[y >= 120]).values, expected[index[120] :])
 
 
+def test_a_week_of_seven_days_counts_the_weekend_unless_the_frequency_denies_it():
+    assert read(counting(WEEKDAYS), 7).length == len(WEEKDAYS)
+    with pytest.raises(ValueError, match="between 2024-01-05"):
+        read(counting(pd.DatetimeIndex(WEEKDAYS, freq=None)), 7)
+
+
+def test_two_sessions_show_their_hours():
+    assert list(read(counting(HOURS[:8])).labels.future(5).stamps) == list(HOURS[8:13])
+
+
 def test_daily_closes_may_move_with_the_clocks():
     closes = (WEEKDAYS + pd.Timedelta(hours=16)).tz_localize("America/New_York").tz_convert("UTC")
     y = counting(closes)
@@ -101,10 +113,14 @@ def test_a_season_must_fit_the_session():
         read(y, 4)
 
 
-def test_seasonal_forecasts_and_backtests_stay_on_their_weekdays():
+def weekly_pattern():
     days = WEEKDAYS[:40].delete([13, 27, 30, 33])
     x = pd.Series(np.random.default_rng(0).normal(size=len(days)), days)
-    y = 10.0 * days.day_of_week + 2 * x
+    return days, x, 10.0 * days.day_of_week + 2 * x
+
+
+def test_seasonal_forecasts_stay_on_their_weekdays():
+    days, x, y = weekly_pattern()
     params = WEEKLY.params(exog=[2.0])
     fit = WEEKLY.filter(params, y[:28], x)
     assert_allclose(fit.forecast(5, x).mean, y[28:33], atol=1e-9)
@@ -117,6 +133,13 @@ def test_seasonal_forecasts_and_backtests_stay_on_their_weekdays():
     for result, expected in (forecast.mean["a"], y[28:32]), (forecast["b"].mean, y[20:24]):
         assert_allclose(result, expected, atol=1e-9)
         assert list(result.index) == list(expected.index)
+
+
+@pytest.mark.slow
+def test_seasonal_paths_and_backtests_stay_on_their_weekdays():
+    _, x, y = weekly_pattern()
+    fit = WEEKLY.filter(WEEKLY.params(exog=[2.0]), y[:28], x)
+    assert_allclose(fit.simulate(jax.random.key(0), 5, x, paths=2).T, [y[28:33]] * 2, atol=5)
     noisy = y + 1e-3 * np.random.default_rng(1).normal(size=len(y))
     table = jts.backtest(WEEKLY, noisy, x, horizon=5, windows=2).to_frame()
     assert list(table.time) == list(WEEKDAYS[30:40])
@@ -125,9 +148,8 @@ def test_seasonal_forecasts_and_backtests_stay_on_their_weekdays():
 
 def test_regressors_may_skip_holidays_but_no_longer_holes():
     x = counting(WEEKDAYS)
-    fit = WEEKLY.filter(WEEKLY.params(exog=[2.0]), x[:29], x)
     with pytest.raises(ValueError, match="no row for 2024-02-26"):
-        fit.forecast(100, x.drop(WEEKDAYS[40:48]))
+        read_future(x.drop(WEEKDAYS[40:48]), 100, (), read(x[:29]).labels, 1)
 
 
 @pytest.mark.parametrize(
@@ -136,6 +158,7 @@ def test_regressors_may_skip_holidays_but_no_longer_holes():
         (DAYS, "2032-03-12"),
         (DAYS, "2024-09-28"),
         (DAYS, "1970-01-01 03:07"),
+        (DAYS.as_unit("ns"), "1700-01-01"),
         (WEEKDAYS, "2042-03-15"),
         (HOURS, "2014-01-02 09:00"),
         (pd.date_range("2000", periods=300, freq="ME"), "1900-01-01"),

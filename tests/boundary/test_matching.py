@@ -36,7 +36,7 @@ def test_parameters():
     expected = MODEL.log_likelihood(params, WIDE, EXOG)[SWAPPED]
     assert_series_equal(MODEL.log_likelihood(edited, WIDE[SWAPPED], EXOG), expected)
     with pytest.raises(ValueError, match="`start` is for the columns"):
-        MODEL.fit(WIDE, EXOG.iloc[:, ::-1], start=params)
+        MODEL.fit(WIDE, EXOG.set_axis(["rain", "wind"], axis=1), start=params)
 
 
 def test_parameters_edited_in_place_count_as_arrays_do():
