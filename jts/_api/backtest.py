@@ -12,6 +12,7 @@ from jts._api.vector_model import VectorModel
 from jts._boundary import checks
 from jts._boundary.data import labelled, read_either
 from jts._boundary.execute import namespace
+from jts._boundary.future import through_holidays
 from jts._boundary.names import Names
 from jts._boundary.regressors import read_regressors, refuse_wide_gaps
 from jts._record import Record, axes, record
@@ -128,10 +129,11 @@ def backtest(
             f"leave nothing of the {data.length} points to fit."
         )
     layout, depth = {} if joint else {"time_axis": -1}, len(data.batch)
+    planned = through_holidays(regressors.tree, data)
 
-    def stretch(start: int, stop: int) -> tuple[Array, Array | None]:
+    def stretch(start: int, stop: int, x: Array = regressors.tree) -> tuple[Array, Array | None]:
         values = data.values[..., start:stop, :] if joint else data.values[..., start:stop]
-        return values, None if exog is None else regressors.tree[..., start:stop, :]
+        return values, None if exog is None else x[..., start:stop, :]
 
     rows, fit = [], None
     with reported_later():
@@ -143,7 +145,7 @@ def backtest(
                 fit = model.fit(past, known, **layout)
             else:
                 fit = fit.update(*stretch(origin - step, origin), **layout)
-            actual, future = stretch(origin, origin + horizon)
+            actual, future = stretch(origin, origin + horizon, planned)
             forecast, status = fit.forecast(horizon, future), fit._estimate.status
             rows.append(
                 (

@@ -47,6 +47,18 @@ def read_future(exog: Any, steps: int, batch: tuple[int, ...], past: Any, expect
     return Future(regressors._replace(tree=values), labels, ahead - 1)
 
 
+def through_holidays(exog: Any, y: Data) -> Any:
+    """The regressors of `y` as a forecast would take them: a holiday without any has the next open day's."""
+    labels = y.labels
+    if labels is None or labels.calendar is None or not labels.calendar.counts_holidays or not exog.size:
+        return exog
+    places = labels.place(labels.columns + float(y.length), y.length).reshape(-1, y.length)
+    next_open = np.fmin.accumulate(places[:, ::-1], 1)[:, ::-1].astype(int)
+    xp = namespace(exog)
+    exog = xp.broadcast_to(exog, (*y.batch, *exog.shape[-2:])) if len(places) > 1 else exog
+    return xp.where(xp.isnan(exog), _take_steps(exog, next_open, exog.ndim - 2), exog)
+
+
 def _take_steps(array: Any, steps: np.ndarray, axis: int) -> Any:
     """Indexes `axis` by `steps`, which has a row for each entry of the first axis, or one for all."""
     shape = [len(steps)] + [1] * (array.ndim - 1)

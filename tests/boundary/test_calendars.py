@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import jts
 from jts._boundary.data import read_next, read_series
-from jts._boundary.future import read_future
+from jts._boundary.future import read_future, through_holidays
 from jts._boundary.regressors import read_regressors
 
 WEEKDAYS = pd.bdate_range("2024-01-01", periods=300)
@@ -144,6 +144,13 @@ def test_seasonal_paths_and_backtests_stay_on_their_weekdays():
     table = jts.backtest(WEEKLY, noisy, x, horizon=5, windows=2).to_frame()
     assert list(table.time) == list(WEEKDAYS[30:40])
     assert_allclose(table.dropna().forecast, y[WEEKDAYS[30] :], atol=0.02)
+
+
+def test_a_holiday_in_a_backtest_has_the_regressors_of_the_next_open_day():
+    _, x, y = weekly_pattern()
+    for panel in y, pd.concat({"a": y, "b": y}):
+        regressors, data = read_regressors(x, read(panel, 5))
+        assert (through_holidays(regressors.tree, data)[..., 0] == x.asfreq("B").bfill().to_numpy()).all()
 
 
 def test_regressors_may_skip_holidays_but_no_longer_holes():
