@@ -13,7 +13,7 @@ from jts._kernels.linalg import combine, safe_sqrt
 from jts._kernels.masks import count_true, first_true, is_free_of_infinities
 from jts._math import student
 from jts._math.arima import likelihood, sample, uncertainty
-from jts._math.arima.spec import ARIMAParams, Spec, difference_polynomial, factors_of, regression_of
+from jts._math.arima.spec import ARIMAParams, Spec, difference_polynomial, factors_of, regression_of, split
 from jts._math.arima.uncertainty import Uncertainty
 from jts._math.estimate import Estimate, Predictions, at_given, blank_unless, extend
 from jts._optimize.status import Status, flag, is_converged, is_usable
@@ -230,7 +230,7 @@ def _with_lag_errors(
     weights = polynomials.divide(
         shifts.resize(polynomials.monic(ma[0]), len(variances)), polynomials.monic(-ar[0])
     )
-    estimated = (state.free[: spec.n_arma] | (state.pooled_variance > 0)) & (nobs > 0)
+    estimated, _ = split(spec, (state.free[: spec.n_arma] | (state.pooled_variance > 0)) & (nobs > 0))
     n_constants = count_true(state.free[len(state.free) - spec.n_trend :])
     return uncertainty.with_lag_errors(spec, factors, estimated, n_constants, nobs, weights, variances)
 

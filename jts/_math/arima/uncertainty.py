@@ -10,13 +10,11 @@ from typing import NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
-from jts._backend import loops
-from jts._kernels import polynomials, shifts
-from jts._kernels.linalg import decorrelate, inner_products, row_sums
+from jts._kernels import polynomials, recurrences, shifts
+from jts._kernels.linalg import combine, decorrelate, inner_products
+from jts._kernels.masks import count_true
 from jts._math.arima.spec import Factors, Spec
 from jts._record import saved
-
-_PRIOR_PRECISION = 3.0  # That of a coefficient known only to lie in (-1, 1). It matters where roots cancel.
 
 
 @saved
@@ -54,7 +52,7 @@ def from_innovations(trial: Uncertainty, innovations: Array, nobs: Array) -> Unc
 def with_lag_errors(
     spec: Spec,
     factors: Factors,
-    estimated: Array,
+    estimated: Factors,
     n_constants: Array,
     nobs: Array,
     weights: Array,
@@ -66,35 +64,54 @@ def with_lag_errors(
     that was fitted, and at random. The second result is what this adds to 1 / df (Satterthwaite 1946).
     `weights` are the first MA weights, one for each step.
     """
-    scores = jnp.where(estimated[:, None], _log_derivatives(spec, factors), 0)
-    count = jnp.maximum(nobs, 1).astype(scores.dtype)
+    count = jnp.maximum(nobs, 1).astype(weights.dtype)
     # With this decay a unit root has its finite-sample information: n^2 / 2, or n^2 / 6 beside a constant.
-    scores *= jnp.exp(-(1 + 2 * n_constants) / count * jnp.arange(scores.shape[1]))[None]
-    prior = _PRIOR_PRECISION * jnp.eye(len(scores), dtype=scores.dtype)
-    scores = decorrelate(count * inner_products(scores, scores) + prior, scores)
-    bias = n_constants * row_sums(scores)  # From maximum likelihood to its restricted form.
-
-    def step(carry: tuple[Array, Array], weight: Array) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-        """`errors` weigh the past shocks in the forecast's error, and `slopes` are those of its variance."""
-        errors, slopes = carry
-        slopes += 2 * weight * errors[:, 0]
-        errors = shifts.advance(errors) + weight * scores
-        added = row_sums(errors**2).sum() + jnp.maximum((slopes * bias).sum(), 0)
-        return (errors, slopes), (added, (slopes**2).sum())
-
-    added, noise = loops.scan(step, (jnp.zeros_like(scores), jnp.zeros_like(bias)), weights)[1]
-    return variances + added, noise / (2 * variances**2)
+    decay = (1 + 2 * n_constants) / count
+    totals = jnp.zeros((3, len(weights)), weights.dtype)
+    for first, period in (0, 1), (2, spec.period):  # The ordinary and seasonal errors are nearly independent.
+        ar, ma = factors[first : first + 2]
+        if len(ar) + len(ma):
+            product = polynomials.multiply(polynomials.monic(-ar), polynomials.monic(ma))
+            product *= jnp.exp(-decay * period * jnp.arange(len(product)))
+            totals += _effects(
+                product, count_true(jnp.concatenate(estimated[first : first + 2])), period, weights
+            )
+    added, shortfall, noise = jnp.maximum(totals, 0) / count
+    return variances + added + n_constants * shortfall, noise / (2 * variances**2)
 
 
-def _log_derivatives(spec: Spec, factors: Factors) -> Array:
-    """For each coefficient, the derivative of log(ma(B) / ar(B)) as a series in B, from the first power."""
-    length = max(32, 4 * spec.period, 2 * spec.p, 2 * spec.q, 2 * spec.period * max(spec.P, spec.Q))
-    rows = []
-    for coefficients, sign, period in zip(factors, (-1, 1, -1, 1), (1, 1, spec.period, spec.period)):
-        if len(coefficients):
-            one = shifts.resize(jnp.ones(1, coefficients.dtype), length // period + 1)
-            inverse = polynomials.divide(one, polynomials.monic(sign * coefficients))
-            series = polynomials.monic(inverse[1:], period)
-            lags = range(period, period * len(coefficients) + 1, period)
-            rows += [shifts.resize(shifts.pad(series, lag - 1, 0), length) for lag in lags]
-    return jnp.stack(rows)
+def _effects(polynomial: Array, order: Array, period: int, weights: Array) -> Array:
+    """Rows of n times the variance added, its shortfall for one constant, and its mean squared error.
+
+    The estimates of an ARMA model err as do those of the autoregression whose `polynomial` is the product of
+    its two (Box and Pierce 1970). That one is never singular, even where roots cancel.
+    """
+    size = len(polynomial) - 1
+    polynomial = jnp.where(jnp.arange(size + 1) <= order, polynomial, 0)
+    filtered = polynomials.divide(weights, polynomials.monic(polynomial[1:], period))
+    # The derivatives of each weight by the coefficients, and their covariance.
+    slopes = jnp.stack([shifts.lagged(filtered, period * lag, 0) for lag in range(1, size + 1)])
+    cov = _inverse_autocovariances(polynomial, order)
+
+    def variance_along(directions: Array) -> Array:
+        return (combine(cov, directions) * directions).sum(0)
+
+    # The error in a forecast comes from past shocks: what the slopes do to all shocks, less the future ones.
+    cross = combine(-jnp.arange(1, size + 1) * polynomial[1:], slopes)
+    added = weights * (order * weights + 2 * cross) - variance_along(slopes)
+    sums = recurrences.running_sums(jnp.concatenate([added[None], 2 * weights[None] * slopes]).T).T
+    bias = cov.sum(1) / polynomial.sum()  # From maximum likelihood to its restricted form.
+    return jnp.stack([sums[0], combine(bias, sums[1:]), variance_along(sums[1:])])
+
+
+def _inverse_autocovariances(polynomial: Array, order: Array) -> Array:
+    """Of `order` neighbours in an autoregression, by Siddiqui's (1958) formula, and padded with zeros."""
+    size = len(polynomial) - 1
+
+    def squared(coefficients: Array) -> Array:
+        toeplitz = jnp.stack([shifts.lagged(coefficients[:size], lag, 0) for lag in range(size)])
+        return combine(toeplitz.T, toeplitz)
+
+    inside = jnp.arange(size) < order
+    difference = squared(polynomial) - squared(polynomials._reverse(polynomial, order))
+    return jnp.where(inside[:, None] & inside[None], difference, 0)
