@@ -65,26 +65,28 @@ def forecast_covariances(form: Form, cov: Array, variances: Array, groups: list[
     impact = combine(form.cov, (ar + ma).T)
     added = combine(ar + ma, impact)
     squares = [(u**2).sum(0) for u in groups]
-    slopes = [
-        (u * shifts.advance(u)).sum(0) / jnp.where(square > 0, square, 1)
-        for u, square in zip(groups, squares)
-    ]
+    slopes = [(u * shifts.advance(u)).sum(0) / jnp.where(x > 0, x, 1) for u, x in zip(groups, squares)]
 
     def move(x: Array) -> Array:
         return forms._advance(ar, x, x[:, :k])
 
-    def step(carry: tuple[Array, list[Array]], inputs: tuple) -> tuple[tuple[Array, list[Array]], Array]:
-        """`crosses` holds each group's covariance of its shock with the state, (k, state)."""
-        (cov, crosses), (variance, squares, slopes) = carry, inputs
-        variance, moved = sum(squares, variance), list(map(move, crosses))
-        row, following = cov[:k, :k] + variance * form.cov, move(move(cov).T) + variance * added
-        if groups:
-            now, later = sum(crosses[1:], crosses[0])[:, :k], combine(ar + ma, sum(moved[1:], moved[0]))
-            row, following = row + now + now.T, following + later + later.T
-        crosses = [slope * (x + square * impact) for x, square, slope in zip(moved, squares, slopes)]
-        return (following, crosses), row
+    def follow(cross: Array, inputs: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
+        """`cross` is the covariance of a group's shock with the state, (k, state)."""
+        (square, slope), moved = inputs, move(cross)
+        return slope * (moved + square * impact), (cross[:, :k], moved)
 
-    return lax.scan(step, (cov, [jnp.zeros_like(impact) for _ in groups]), (variances, squares, slopes))[1]
+    def step(cov: Array, inputs: tuple[Array, Array | None]) -> tuple[Array, Array]:
+        variance, moved = inputs
+        following = move(move(cov).T) + variance * added
+        if moved is not None:
+            following += combine(ar + ma, moved) + combine(moved.T, (ar + ma).T)
+        return following, cov[:k, :k] + variance * form.cov
+
+    if not groups:
+        return lax.scan(step, cov, (variances, None))[1]
+    crosses = [lax.scan(follow, jnp.zeros_like(impact), inputs)[1] for inputs in zip(squares, slopes)]
+    now, moved = jax.tree.map(lambda *parts: sum(parts), *crosses)
+    return lax.scan(step, cov, (sum(squares, variances), moved))[1] + now + now.mT
 
 
 def blur(form: Form, inverse_df: Array, steps: int) -> Array:
