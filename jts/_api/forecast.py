@@ -59,7 +59,9 @@ class Forecast(Record):
         z, arrays = _probit(checks.probability(probability, "probability")), self._unlabelled()
         mean, std = as_real(arrays.mean, "mean"), as_real(arrays.std, "std")
         xp = namespace(mean, std, z)
-        values = mean + std * student.standardized_quantile(xp, z, xp.asarray(arrays.df, std.dtype))
+        inverse_df = 1 / xp.asarray(arrays.df, std.dtype)
+        scale = std / xp.sqrt(student.variance_ratio(xp, inverse_df))
+        values = mean + scale * student.quantile(xp, z, inverse_df)
         return labelled(values, self._axes()["mean"], self._labels)
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:

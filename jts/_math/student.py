@@ -46,19 +46,19 @@ def std_and_df(squared_scale: Array, inverse_df: Array) -> tuple[Array, Array]:
     return jnp.where(known, std, jnp.nan), jnp.where(known, df, jnp.nan)
 
 
-def standardized_quantile(xp: Any, z: Any, df: Any) -> Any:
-    """The quantile that matches the normal one `z`, in standard deviations.
+def quantile(xp: Any, z: Any, inverse_df: Any) -> Any:
+    """The quantile that has the probability of the normal one, `z`.
 
     JAX has no inverse of this distribution, and SciPy's takes ten times as long as a forecast. So it comes
     from a polynomial in z and 1 / df, with a relative error of 1e-9 up to 99.5%, and 1e-4 at worst.
     """
-    lowest, highest = _NORMAL_RANGE
+    (lowest, highest), dtype = _NORMAL_RANGE, inverse_df.dtype
     angle = xp.arccos(2 * (xp.minimum(abs(z), highest - 0.1) - lowest) / (highest - lowest) - 1)
-    table, inverse_df = xp.asarray(_table(), df.dtype), 1 / df
-    coefficients = (table * xp.cos(angle * xp.arange(table.shape[1], dtype=df.dtype))[None]).sum(1)
-    ratio = xp.polyval(coefficients.astype(df.dtype), 2 * inverse_df - 1)
-    exponent = xp.maximum(ratio * z**2 * inverse_df, xp.finfo(df.dtype).eps)
-    return z * xp.sqrt(ratio * xp.expm1(exponent) / exponent / variance_ratio(xp, inverse_df))
+    table = xp.asarray(_table(), dtype)
+    coefficients = (table * xp.cos(angle * xp.arange(table.shape[1], dtype=dtype))[None]).sum(1)
+    ratio = xp.polyval(coefficients.astype(dtype), 2 * inverse_df - 1)
+    exponent = xp.maximum(ratio * z**2 * inverse_df, xp.finfo(dtype).eps)
+    return z * xp.sqrt(ratio * xp.expm1(exponent) / exponent)
 
 
 @functools.cache

@@ -2,16 +2,19 @@
 
 import dataclasses
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
+from jax.scipy.special import ndtr
 
 from jts._backend.loops import map_in_batches, scan
 from jts._backend.per_series import per_series
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import count_true, first_true
+from jts._math import student
 from jts._math.estimate import Estimate
 from jts._math.multivariate import filtering
 from jts._math.multivariate import form as forms
@@ -90,5 +93,8 @@ def response_bands(
     size = y.size * (len(form.ar) + 1)
     refitted = _without_bias(estimate.params, map_in_batches(one_draw, jax.random.split(key, draws), size))
     responses = jax.vmap(lambda params: _responses(spec.form(params), *options))(refitted)
-    lower, upper = jnp.nanquantile(responses, jnp.array([1 - level, 1 + level], y.dtype) / 2, 0)
+    # The draws are only as spread as the residuals happen to be, so Student's t sets the percentiles.
+    inverse_df, _ = filtering.degrees_of_freedom(spec, lax.stop_gradient(estimate))
+    tail = ndtr(student.quantile(jnp, NormalDist().inv_cdf((1 - level) / 2), inverse_df))
+    lower, upper = jnp.nanquantile(responses, jnp.stack([tail, 1 - tail]), 0)
     return lower, upper
