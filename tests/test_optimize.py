@@ -52,3 +52,8 @@ def test_a_start_with_cancelling_roots_leads_to_a_maximum_in_any_units():
     assert fits.converged.all()
     assert fits.gradient_norm.max() < 0.01
     assert_allclose(scaled.log_likelihood + 199 * np.log(10), fits.log_likelihood, atol=1e-4)
+
+
+def test_optimizers_are_equal_by_value():
+    assert len({Settings(jts.damped_newton(step)) for step in (1, 1.0, jnp.ones(()))}) == 1
+    assert jts.damped_newton() not in (jts.damped_newton(far=2), jts.damped_newton(ridge=2))

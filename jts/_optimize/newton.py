@@ -1,7 +1,9 @@
 """The default optimiser, as an optax transformation."""
 
+import dataclasses
 from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
@@ -25,6 +27,44 @@ class DampedNewton(optax.GradientTransformationExtraArgs):
     """The type of `damped_newton`, by which a fit knows to give it the whole log-likelihood."""
 
 
+@dataclasses.dataclass(frozen=True)
+class _Init:
+    """Unlike closures, this and `_Update` pickle, and equal ones share a compiled program."""
+
+    max_step: float
+
+    def __call__(self, params: Any) -> DampedNewtonState:
+        one = jnp.ones((), params.dtype)
+        hessian = jnp.eye(params.size, dtype=params.dtype)
+        return DampedNewtonState(params, jnp.inf * one, 0 * params, hessian, one, self.max_step * one)
+
+
+@dataclasses.dataclass(frozen=True)
+class _Update:
+    max_step: float
+    far: float
+    ridge: float
+
+    @conventions()
+    def __call__(
+        self, updates: Any, state: Any, params: Any = None, **extra: Any
+    ) -> tuple[Array, DampedNewtonState]:
+        value, curvature = extra["value"], _with_ridge(extra["curvature"], self.ridge)
+        moved = params - state.params
+        length = jnp.abs(moved).max()
+        decrease = state.value - value
+        accepted = improves(value, state.value) & jnp.isfinite(updates).all()
+        secant = _bfgs(state.hessian, moved, updates - state.gradient)
+        hessian = jnp.where(accepted & (decrease > self.far), curvature, secant)
+        kept = state.params, state.value, state.gradient
+        point, lowest, gradient = optax.tree.where(accepted, (params, value, updates), kept)
+        damping = jnp.where(accepted, state.damping / 3, jnp.maximum(4 * state.damping, 0.1))
+        radius = jnp.where(accepted, jnp.minimum(2 * state.radius, self.max_step), length / 2)
+        step = newton_step(gradient, hessian, damping)
+        step *= radius / jnp.maximum(jnp.abs(step).max(), radius)
+        return point - params + step, DampedNewtonState(point, lowest, gradient, hessian, damping, radius)
+
+
 def damped_newton(
     max_step: float = 1.0, far: float = 1.0, ridge: float = 3.0
 ) -> optax.GradientTransformationExtraArgs:
@@ -44,30 +84,8 @@ def damped_newton(
     Returns:
         A transformation whose `update` takes the keywords `value` and `curvature`.
     """
-
-    def init(params: Any) -> DampedNewtonState:
-        one = jnp.ones((), params.dtype)
-        hessian = jnp.eye(params.size, dtype=params.dtype)
-        return DampedNewtonState(params, jnp.inf * one, 0 * params, hessian, one, max_step * one)
-
-    @conventions()
-    def update(updates: Any, state: Any, params: Any = None, **extra: Any) -> tuple[Array, DampedNewtonState]:
-        value, curvature = extra["value"], _with_ridge(extra["curvature"], ridge)
-        moved = params - state.params
-        length = jnp.abs(moved).max()
-        decrease = state.value - value
-        accepted = improves(value, state.value) & jnp.isfinite(updates).all()
-        secant = _bfgs(state.hessian, moved, updates - state.gradient)
-        hessian = jnp.where(accepted & (decrease > far), curvature, secant)
-        kept = state.params, state.value, state.gradient
-        point, lowest, gradient = optax.tree.where(accepted, (params, value, updates), kept)
-        damping = jnp.where(accepted, state.damping / 3, jnp.maximum(4 * state.damping, 0.1))
-        radius = jnp.where(accepted, jnp.minimum(2 * state.radius, max_step), length / 2)
-        step = newton_step(gradient, hessian, damping)
-        step *= radius / jnp.maximum(jnp.abs(step).max(), radius)
-        return point - params + step, DampedNewtonState(point, lowest, gradient, hessian, damping, radius)
-
-    return DampedNewton(init, update)
+    max_step, far, ridge = (x if isinstance(x, jax.core.Tracer) else float(x) for x in (max_step, far, ridge))
+    return DampedNewton(_Init(max_step), _Update(max_step, far, ridge))
 
 
 def improves(value: Array, best: Array) -> Array:
