@@ -1,6 +1,7 @@
 """Figures, axes and the style that all plots share."""
 
 import functools
+import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 P = ParamSpec("P")
 R = TypeVar("R")
 _STYLE = {"text.parse_math": False, "date.converter": "concise"}
+_STYLING = threading.RLock()  # rcParams are global, and overlapping plots would restore each other's style.
+_MOST_AXES = 1024  # More take minutes to lay out, and cannot be read.
 
 
 def styled(function: Callable[P, R]) -> Callable[P, R]:
@@ -21,7 +24,7 @@ def styled(function: Callable[P, R]) -> Callable[P, R]:
 
     @functools.wraps(function)
     def wrapped(*args: P.args, **kwargs: P.kwargs) -> R:
-        with require("matplotlib", "plot").rc_context(_STYLE):
+        with _STYLING, require("matplotlib", "plot").rc_context(_STYLE):
             return function(*args, **kwargs)
 
     return wrapped
@@ -31,6 +34,11 @@ def grid_of(
     axes: Any, rows: int, columns: int, size: tuple[float, float] = (3.2, 2.3), **sharing: Any
 ) -> np.ndarray:
     if axes is None:
+        if rows * columns > _MOST_AXES:
+            raise ValueError(
+                f"This plot needs {rows:,} x {columns:,} axes; the limit is {_MOST_AXES:,}. "
+                "Pass fewer variables."
+            )
         figsize = size[0] * columns, size[1] * rows
         _, axes = require("matplotlib.pyplot", "plot").subplots(
             rows, columns, figsize=figsize, layout="constrained", **sharing

@@ -4,14 +4,17 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import matplotlib
 import numpy as np
 import pytest
 import threadpoolctl
 
 import jts
 from jts._backend import blas
+from jts._present.figures import styled
 
 SCENES = [
     "fork_before_any_call",
@@ -57,3 +60,18 @@ def test_overlapping_calls_leave_blas_as_it_was():
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(smooth, range(32)))
         assert counts(libraries) == before
+
+
+def test_overlapping_plots_leave_the_style_as_it_was():
+    first_began, second_began, first_ended = (threading.Event() for _ in range(3))
+
+    @styled
+    def plot(began, ends):
+        began.set()
+        ends.wait(0.3)
+
+    with ThreadPoolExecutor(2) as pool:
+        pool.submit(plot, first_began, second_began).add_done_callback(lambda _: first_ended.set())
+        first_began.wait()
+        pool.submit(plot, second_began, first_ended).result()
+    assert matplotlib.rcParams["text.parse_math"]
