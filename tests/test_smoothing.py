@@ -210,3 +210,12 @@ def test_gradients_are_right_and_finite_across_gaps():
 def test_mistakes_raise(call, error, message):
     with pytest.raises(error, match=message):
         call(PANEL[0])
+
+
+def test_the_flags_that_look_for_nan_pass_over_padding_and_incomplete_windows():
+    y = np.arange(7.0)
+    with jax.debug_nans(True), jax.debug_infs(True):
+        assert_allclose(jax.grad(lambda y: jts.sma(y, 2)[1:].sum())(jnp.array(y)), [0.5, 1, 1, 1, 1, 1, 0.5])
+        assert_allclose(jts.sma(np.r_[y, np.inf], 2)[-2:], [5.5, np.inf])
+        with pytest.raises(FloatingPointError):
+            jax.jit(lambda y: jts.sma(y, 2))(y)

@@ -96,6 +96,18 @@ def conventions() -> Iterator[None]:
         yield
 
 
+def unchecked() -> contextlib.AbstractContextManager:
+    """Suspends `jax_debug_nans` and `jax_debug_infs`, since NaN means missing and roots may be infinite."""
+    is_checking = jax.debug_nans.value or jax.debug_infs.value
+    return _without_checks() if is_checking else contextlib.nullcontext()
+
+
+@contextlib.contextmanager
+def _without_checks() -> Iterator[None]:
+    with jax.debug_nans(False), jax.debug_infs(False):
+        yield
+
+
 @contextlib.contextmanager
 def within_series(platform: Platform) -> Iterator[None]:
     """`conventions` for the work of one series, inside which nothing needs mapping again."""

@@ -47,7 +47,7 @@ def _result_types(*args: Any, call: Call, levels: Levels) -> list[Any]:
 
 def _evaluate(*args: Array, call: Call, levels: Levels) -> Sequence[Array]:
     # To find the source of a NaN or an infinity, `jit` would bind this primitive again, without end.
-    with jax.disable_jit(False), jax.debug_nans(False), jax.debug_infs(False):
+    with jax.disable_jit(False), platforms.unchecked():
         return jax.jit(functools.partial(bind, call, levels))(*args)
 
 

@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jts._backend import chunks, devices, placement, threads
+from jts._backend import chunks, devices, placement, platforms, threads
 from jts._backend.packing import Leaf
 from jts._backend.programs import Job, padded_length
 
@@ -76,7 +76,7 @@ def run(
     dtype = _jax_dtype(in_jax) if gives_jax else data[0].dtype
     if traced or (gives_jax and not all(map(placement.is_on_host, in_jax))):
         mapped = tuple(bool(operand.batch) for operand in operands)
-        with jax.debug_nans(False):  # NaN is how a result says that a value is missing.
+        with platforms.unchecked():
             return devices.run_in_place(_mapped(kernel, mapped, len(batch), dtype), trees, mapped)
 
     arrays, types, padding = _on_host(leaves, owners, batch, dtype)
