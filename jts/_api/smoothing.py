@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from jax import Array
 
+from jts._backend.programs import padded_length
 from jts._boundary import checks, matching
 from jts._boundary.blocks import run_in_blocks
 from jts._boundary.data import Data, read_series
@@ -35,7 +36,8 @@ def sma(
         array([    nan, 5.0e+16, 1.5e+00, 2.5e+00])
     """
     data, window = read_series(y, time_axis), checks.whole_number(window, "window", 1)
-    static = window, bool(center), _min_periods(min_periods, window)
+    least, window = _min_periods(min_periods, window), len(_within_reach(window, center, data))
+    static = window, bool(center), min(least, window)
     return data.like_input(run_in_blocks(smoothing.sma, static, data, memory=None if center else window))
 
 
@@ -58,12 +60,19 @@ def wma(
     """
     data = read_series(y, time_axis)
     if np.ndim(weights) == 0:
-        weights = np.arange(1, checks.whole_number(weights, "weights", 1) + 1)
-    weights = _coefficients(weights, "weights", data)
-    if is_concrete(weights.tree) and not np.asarray(weights.tree).sum(-1).all():
-        raise ValueError("`weights` must not sum to zero; use `lfilter` for such a filter.")
-    window = weights.tree.shape[-1]
-    static, memory = (bool(center), _min_periods(min_periods, window)), None if center else window
+        window = checks.whole_number(weights, "weights", 1)
+        places = _within_reach(window, center, data)
+        weights = _coefficients(np.arange(1.0, len(places) + 1) + places.start, "weights", data)
+    else:
+        weights = _coefficients(weights, "weights", data)
+        if is_concrete(weights.tree) and not np.asarray(weights.tree).sum(-1).all():
+            raise ValueError("`weights` must not sum to zero; use `lfilter` for such a filter.")
+        window = weights.tree.shape[-1]
+        places = _within_reach(window, center, data)
+        if len(places) < window:
+            weights = weights._replace(tree=weights.tree[..., places.start : places.stop])
+    static = bool(center), min(_min_periods(min_periods, window), len(places))
+    memory = None if center else len(places)
     return data.like_input(run_in_blocks(smoothing.wma, static, data, weights, memory=memory))
 
 
@@ -75,7 +84,7 @@ def lfilter(b: Any, a: Any, x: Any, *, time_axis: int | None = None) -> Array:
     The filter starts from rest at the first observation. Whatever depends on a later gap is NaN.
     """
     data = read_series(x, time_axis, name="x")
-    b, a = _coefficients(b, "b", data), _coefficients(a, "a", data)
+    b, a = (_first(_coefficients(*each, data), padded_length(data.length)) for each in ((b, "b"), (a, "a")))
     if is_concrete(a.tree) and not np.asarray(a.tree)[..., 0].all():
         raise ValueError("The first coefficient of `a` must not be zero.")
     return data.like_input(run(smoothing.lfilter, (), b, a, data.operand, timed_results=True))
@@ -127,6 +136,21 @@ def integrate(changes: Any, initial: Any, d: int = 1, *, lag: int = 1, time_axis
         )
     operands = data.operand, Operand(first.values, first.batch)
     return data.like_input(run(smoothing.integrate, (d, lag), *operands, timed_results=True))
+
+
+def _within_reach(window: int, center: bool, data: Data) -> range:
+    """The places in a window that can meet the data. The rest of a longer one changes no result."""
+    widest = 2 * padded_length(data.length) + 1
+    if window <= widest:
+        return range(window)
+    first = window // 2 - widest // 2 if center else window - widest
+    return range(first, first + widest)
+
+
+def _first(coefficients: Operand, count: int) -> Operand:
+    """Later coefficients would meet no data."""
+    array = coefficients.tree
+    return coefficients._replace(tree=array[..., :count]) if array.shape[-1] > count else coefficients
 
 
 def _min_periods(min_periods: int | None, window: int) -> int:

@@ -14,7 +14,7 @@ import jax
 import numpy as np
 from tqdm.auto import tqdm
 
-from jts._backend import blas, interrupts, placement, threads
+from jts._backend import blas, interrupts, placement, platforms, threads
 from jts._backend.packing import Leaf
 from jts._backend.programs import Job, Limits, Program, compile_job
 
@@ -48,6 +48,7 @@ def run(
     """
     platform = placement.platform_of(device)
     program = compile_job(job, _limits(count, slow, platform.side_by_side), device, platform)
+    placement.require_host_memory(count * program.result_bytes)
     inputs = program.arguments.pack(np, arrays)
     outputs = [
         _aligned_empty((count, *_unpadded(leaf, padding)), leaf.dtype) if index or into is None else into
@@ -60,7 +61,7 @@ def run(
 
     def work(spans: Iterable[slice], report: Callable[[int], Any] = lambda _: None) -> None:
         stages = [_Stage(*pair, program) for pair in zip(inputs, program.arguments.packed)]
-        with jax.enable_x64(job.dtype == np.float64), jax.disable_jit(False), jax.debug_nans(False):
+        with jax.enable_x64(job.dtype == np.float64), jax.disable_jit(False), platforms.unchecked():
             for span in itertools.takewhile(lambda _: going[0], spans):
                 size = span.stop - span.start
                 results = program.call(np.int32(size), going, *(stage.load(span) for stage in stages))

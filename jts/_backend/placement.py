@@ -1,6 +1,7 @@
 """Chooses the device for host data, and how many series fit on a device at once."""
 
 import math
+import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from jts._backend import platforms, threads
 _COMPILATION_SECONDS = 120  # About twice what a fit takes to compile for a GPU.
 _CORES_A_GPU_IS_WORTH = 8  # About half of what is estimated for an H100.
 _LEAST_SAVING = 0.99  # Each try is a compilation, and some memory does not depend on the number of series.
+_HOST_BYTES = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") if hasattr(os, "sysconf") else math.inf
 
 
 def platform_of(device: Any) -> platforms.Platform:
@@ -52,6 +54,15 @@ def free_bytes(device: Any) -> int:
     if statistics := device.memory_stats():
         return (statistics["bytes_limit"] - statistics["bytes_in_use"]) * 9 // 10
     return platform_of(device).memory
+
+
+def require_host_memory(needed: int) -> None:
+    """Refuses what cannot fit, which the system might promise and then kill the process for using."""
+    if needed > _HOST_BYTES:
+        raise ValueError(
+            f"This call needs {needed / 2**30:,.0f} GiB, and the limit is this machine's memory of "
+            f"{_HOST_BYTES / 2**30:,.0f} GiB. Use fewer series, variables, steps, lags or paths."
+        )
 
 
 class Footprint(NamedTuple):

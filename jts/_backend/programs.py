@@ -47,6 +47,7 @@ class Program(NamedTuple):
     arguments: Packing
     results: Packing
     result_tree: Any
+    result_bytes: int
     blas: list[Any]
 
 
@@ -78,6 +79,7 @@ def compile_job(job: Job, limits: Limits, device: Any, platform: platforms.Platf
         results = Packing([Leaf(x.shape, x.dtype, True, flag) for x, flag in zip(types, timed)])
 
         row_bytes = sum(x.size * x.dtype.itemsize for x in arguments.packed + results.packed if x.mapped)
+        placement.require_host_memory(row_bytes)
         wanted = 1 << max(min(limits.bytes // max(row_bytes, 1), limits.rows), 1).bit_length() - 1
 
         @functools.cache
@@ -90,8 +92,11 @@ def compile_job(job: Job, limits: Limits, device: Any, platform: platforms.Platf
 
         room = placement.free_bytes(device) // (1 if platform.side_by_side else threads.cores())
         rows = placement.most_that_fit(bytes_for, wanted, room)
+        if device.platform == "cpu":
+            placement.require_host_memory(bytes_for(rows))
         call, width = compiled(rows), min(limits.width, rows)
-    return Program(call, rows, width, arguments, results, result_tree, blas.loaded_libraries())
+    result_bytes = sum(x.size * x.dtype.itemsize for x in results.packed)
+    return Program(call, rows, width, arguments, results, result_tree, result_bytes, blas.loaded_libraries())
 
 
 def _compiled(lowered: Any, dtype: np.dtype, limits: Limits, device: Any) -> Any:

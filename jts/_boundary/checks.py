@@ -1,10 +1,20 @@
 """Checks of static arguments, with messages that name the argument and the remedy."""
 
+import math
 import numbers
 from collections.abc import Collection
 from typing import Any
 
 import jax
+
+# An argument has one limit wherever its name appears. Beyond it lie gigabytes or hours, whatever the data.
+_LIMITS = {
+    **dict.fromkeys(["steps", "horizon", "lags", "paths"], 10**8),  # Each is an axis of the result.
+    **dict.fromkeys(["draws", "windows"], 10**6),  # Each costs a fit.
+    **dict.fromkeys(["p", "q", "diff_lags", "seasons"], 10**4),  # Each is the side of a matrix.
+    **dict.fromkeys(["d", "max_d"], 50),  # Each difference doubles the rounding error, and is compiled anew.
+}
+_MOST_ENTRIES = 10**10  # Of a `shape`: 40 GB even in float32.
 
 
 def whole_number(value: Any, name: str, minimum: int = 0) -> int:
@@ -14,6 +24,8 @@ def whole_number(value: Any, name: str, minimum: int = 0) -> int:
         raise TypeError(f"`{name}` must be an integer; got {value!r}.")
     if value < minimum:
         raise ValueError(f"`{name}` must be at least {minimum}; got {value}.")
+    if name in _LIMITS and int(value) > _LIMITS[name]:
+        raise ValueError(f"`{name}` must be at most {_LIMITS[name]:,}; got {value:,}.")
     return int(value)
 
 
@@ -25,7 +37,10 @@ def whole_numbers(values: Any, name: str, parts: str) -> tuple[int, ...]:
 
 
 def shape(value: Any, name: str = "shape") -> tuple[int, ...]:
-    return tuple(whole_number(size, name) for size in (value if isinstance(value, Collection) else [value]))
+    sizes = tuple(whole_number(size, name) for size in (value if isinstance(value, Collection) else [value]))
+    if math.prod(sizes) > _MOST_ENTRIES:
+        raise ValueError(f"`{name}` must have at most {_MOST_ENTRIES:,} entries in all; got {sizes}.")
+    return sizes
 
 
 def one_of(value: Any, name: str, choices: Collection[str]) -> str:
@@ -36,5 +51,5 @@ def one_of(value: Any, name: str, choices: Collection[str]) -> str:
 
 def probability(value: Any, name: str) -> Any:
     if isinstance(value, numbers.Real) and not 0 < float(value) < 1:
-        raise ValueError(f"`{name}` must lie strictly between 0 and 1, such as 0.95 or 0.05; got {value}.")
+        raise ValueError(f"`{name}` must lie strictly between 0 and 1, such as 0.95 for 95%; got {value}.")
     return value
