@@ -28,6 +28,6 @@ jts.plot.forecast(fit.forecast(100), air.tail(300))[0].figure.savefig("two_serie
 
 steps, noise = np.random.default_rng(0).normal(size=(2, 500))
 pair = pd.DataFrame({"x": steps.cumsum(), "y": steps.cumsum() + noise})
-test = jts.stats.johansen(pair, deterministic="restricted_constant")
+test = jts.stats.johansen(pair)
 print(f"Engle-Granger p-value: {jts.stats.engle_granger(pair.y, pair.x).pvalue:.2g}")
 print(f"Johansen rank: {test.rank()}\n{jts.VECM(rank=test.rank()).fit(pair).params.beta.round(2)}")

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jts import stats
-from jts._api.forecast import normal_quantile
 from jts._boundary.data import Data, read_series, read_system
 from jts._present.figures import grid_of, one_axes, styled, whole_ticks
 from jts._tables import axis_names
@@ -67,12 +66,12 @@ def cross_correlation(y: Any, lags: int = 12, *, level: float = 0.95, axes: Any 
     data = read_system(y.residuals if hasattr(y, "residuals") else y, calendar=True)
     values = np.asarray(stats.cross_correlation(data.values, lags))
     names = _variables(data.labels, values.shape[-1])
-    band = np.full(lags + 1, normal_quantile(level) / np.isfinite(data.values).all(-1).sum() ** 0.5)
+    band = np.asarray(stats.cross_correlation_band(data.values, lags, level=level))
     grid = grid_of(axes, len(names), len(names), sharex=True, sharey=True)
     for (i, j), ax in np.ndenumerate(grid):
         first = int(i == j)
         title = f"{names[i]}, lagged {names[j]}"
-        _stems(ax, np.arange(first, lags + 1), values[first:, i, j], band[first:], title).label_outer()
+        _stems(ax, np.arange(first, lags + 1), values[first:, i, j], band[first:, i, j], title).label_outer()
     return grid
 
 

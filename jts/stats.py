@@ -16,7 +16,7 @@ from jts._boundary.pairs import over_pairs
 from jts._boundary.regressors import read_regressors
 from jts._boundary.values import as_real, is_pandas
 from jts._math.multivariate.johansen import JohansenTest
-from jts._math.stats import correlation, mackinnon, moments, unit_root
+from jts._math.stats import correlation, mackinnon, moments, normality, portmanteau, unit_root
 from jts._math.stats import kpss as kpss_test
 from jts._math.stats.correlation import Correlogram, VectorYuleWalker, YuleWalker
 from jts._math.stats.distributions import TestResult
@@ -34,6 +34,7 @@ __all__ = [
     "autocovariance",
     "correlogram",
     "cross_correlation",
+    "cross_correlation_band",
     "engle_granger",
     "engle_granger_pairs",
     "jarque_bera",
@@ -70,7 +71,7 @@ def kurtosis(y: Any, *, excess: bool = True, time_axis: int | None = None) -> Ar
 
 
 def acf(y: Any, lags: int, *, time_axis: int | None = None) -> Array:
-    """Autocorrelations at lags 0 to `lags`, with sums divided by n.
+    """Autocorrelations at lags 0 to `lags`, with sums divided by n and scaled up for the pairs in gaps.
 
     Example:
         >>> jts.stats.acf([1, 3, 2, -1, -2, 0, 2, 3], 2).round(3)
@@ -101,6 +102,13 @@ def cross_correlation(y: Any, lags: int) -> Array:
     return _by_lag(correlation.cross_correlation, read_system(y, calendar=True), lags, ("variable", "other"))
 
 
+def cross_correlation_band(y: Any, lags: int, *, level: float = 0.95) -> Array:
+    """The half-widths of the band that holds `cross_correlation` of independent white noises."""
+    data, quantile = read_system(y, calendar=True), Operand(as_real(normal_quantile(level), "level"))
+    bands = run(correlation.cross_correlation_band, (_lags(lags, data),), data.operand, quantile)
+    return data.per_series(bands, ("lag", "variable", "other"))
+
+
 def yule_walker(y: Any, order: int, *, time_axis: int | None = None) -> YuleWalker | VectorYuleWalker:
     """Method-of-moments estimates of an AR model, or of a VAR for (..., T, k) data.
 
@@ -119,65 +127,88 @@ def yule_walker(y: Any, order: int, *, time_axis: int | None = None) -> YuleWalk
     return run(function, (_lags(order, data, "order"),), data.operand)._labelled(data.labels)
 
 
-def jarque_bera(y: Any, *, time_axis: int | None = None) -> TestResult:
-    """Tests normality by the skewness and the kurtosis."""
+def jarque_bera(y: Any, *, small_sample: bool = True, time_axis: int | None = None) -> TestResult:
+    """Tests normality by the skewness and the kurtosis.
+
+    The p-value is the chi-square's, except that with `small_sample` it is simulated below 30 points.
+    """
     data = read_series(y, time_axis)
-    return run(moments.jarque_bera, (), data.operand)._labelled(data.labels)
+    return run(normality.jarque_bera, (bool(small_sample),), data.operand)._labelled(data.labels)
 
 
-def ljung_box(y: Any, lags: int, *, fitted: int = 0, time_axis: int | None = None) -> TestResult:
-    """Tests that the first `lags` autocorrelations are zero, with `fitted` fewer degrees of freedom."""
+def ljung_box(
+    y: Any, lags: int, *, fitted: int = 0, small_sample: bool = True, time_axis: int | None = None
+) -> TestResult:
+    """Tests that the first `lags` autocorrelations are zero, with `fitted` fewer degrees of freedom.
+
+    Each lag is weighed by its observed pairs. The p-value is the chi-square's, except that `small_sample`
+    widens that distribution if there are gaps, or if the lags exceed 22% of the series.
+    """
     data, fitted = read_series(y, time_axis, calendar=True), checks.whole_number(fitted, "fitted")
-    lags = _lags(checks.whole_number(lags, "lags", fitted + 1), data)
-    return run(correlation.ljung_box, (lags,), data.operand, Operand(np.int32(fitted)))._labelled(data.labels)
+    static = _lags(checks.whole_number(lags, "lags", fitted + 1), data), bool(small_sample)
+    return run(portmanteau.ljung_box, static, data.operand, Operand(np.int32(fitted)))._labelled(data.labels)
 
 
 def adf(
     y: Any,
-    trend: str = "c",
+    trend: str | None = None,
     lags: int | None = None,
     *,
     max_lags: int | None = None,
+    small_sample: bool = True,
     time_axis: int | None = None,
 ) -> UnitRootTest:
-    """The augmented Dickey-Fuller test of a unit root, with MacKinnon's p-values.
+    """The augmented Dickey-Fuller test of a unit root. Gaps are closed up.
 
     Args:
         y: One series or many.
-        trend: "n", "c" or "ct".
+        trend: "n", "c" or "ct". By default "ct" for a series that clearly drifts, and else "c".
         lags: The number of lagged differences; by default AIC chooses it for each series.
-        max_lags: The most that AIC may choose; by default 12 (n / 100)^(1/4). Never over n / 3.
+        max_lags: The most that AIC may choose; by default 12 (n / 100)^(1/4), up to n / 8. Never over n / 3.
+        small_sample: Whether the p-value allows for the length and the lags. If not, it is MacKinnon's
+            asymptotic one, the default `trend` is "c", and the default `max_lags` may exceed n / 8.
         time_axis: Where time is, for an array of several series.
     """
     data = read_series(y, time_axis, calendar=True)
-    options = _unit_root_options(trend, lags, max_lags, data)
+    options = _unit_root_options(trend, lags, max_lags, small_sample, data)
     return _reported(run(unit_root.adf, options, data.operand, slow=True), data)
 
 
-def kpss(y: Any, trend: str = "c", lags: int | None = None, *, time_axis: int | None = None) -> UnitRootTest:
+def kpss(
+    y: Any,
+    trend: str = "c",
+    lags: int | None = None,
+    *,
+    small_sample: bool = True,
+    time_axis: int | None = None,
+) -> UnitRootTest:
     """The KPSS test of stationarity around a level, "c", or a line, "ct".
 
-    `lags` is the bandwidth of the long-run variance; by default Hobijn's rule chooses it. The table
-    spans p-values from 0.01 to 0.1; beyond it `pvalue_is_bound` is set.
+    `lags` is the bandwidth of the long-run variance; by default Hobijn's rule chooses it. `small_sample`
+    keeps that choice under n / 8, and allows in the p-value for the length, the bandwidth and, unless
+    `lags` is given, the autocorrelation that it misses. P-values span 0.01 to 0.1; beyond that
+    `pvalue_is_bound` is set.
     """
     data = read_series(y, time_axis, calendar=True)
     static = checks.one_of(trend, "trend", ("c", "ct")), None if lags is None else _lags(lags, data)
-    return _reported(run(kpss_test.kpss, static, data.operand), data)
+    return _reported(run(kpss_test.kpss, (*static, bool(small_sample)), data.operand), data)
 
 
 def engle_granger(
     y: Any,
     x: Any,
-    trend: str = "c",
+    trend: str | None = None,
     lags: int | None = None,
     *,
     max_lags: int | None = None,
+    small_sample: bool = True,
     time_axis: int | None = None,
 ) -> UnitRootTest:
     """Tests that `y` and `x` are not cointegrated, by `adf` on the residuals of y on x.
 
     `x` is laid out like `y`, and their batch axes broadcast. For a single series `y` it may instead be
-    (T, m), for up to five regressors. The other arguments are those of `adf`.
+    (T, m), for up to five regressors. The other arguments are those of `adf`, except that the default
+    `trend` is "ct" only if `y` clearly drifts and no regressor does.
     """
     data = read_series(y, time_axis, calendar=True)
     if is_pandas(x) and is_pandas(y) and x.ndim == y.ndim == 2 and x.index.nlevels == 1:
@@ -192,16 +223,17 @@ def engle_granger(
             f"`x` must have the {data.length} points of `y`, and 1 to 5 variables; "
             f"got {other.tree.shape[-2:]}."
         )
-    options = _unit_root_options(trend, lags, max_lags, data)
+    options = _unit_root_options(trend, lags, max_lags, small_sample, data)
     return _reported(run(unit_root.engle_granger, options, data.operand, other, slow=True), data)
 
 
 def engle_granger_pairs(
     panel: Any,
-    trend: str = "c",
+    trend: str | None = None,
     lags: int | None = None,
     *,
     max_lags: int | None = None,
+    small_sample: bool = True,
     time_axis: int | None = None,
 ) -> UnitRootTest:
     """`engle_granger` of series i on series j for every i < j, in the order of `numpy.triu_indices`.
@@ -209,7 +241,9 @@ def engle_granger_pairs(
     Memory beyond the results does not grow with the number of pairs.
     """
     data = read_series(panel, time_axis, name="panel", calendar=True)
-    result, pairs = over_pairs(unit_root.engle_granger, _unit_root_options(trend, lags, max_lags, data), data)
+    result, pairs = over_pairs(
+        unit_root.engle_granger, _unit_root_options(trend, lags, max_lags, small_sample, data), data
+    )
     return _reported(result, pairs)
 
 
@@ -224,13 +258,16 @@ def _by_lag(function: Callable, data: Data, lags: int, axes: tuple[str, ...] = (
     return data.per_series(run(function, (_lags(lags, data),), data.operand), ("lag", *axes))
 
 
-def _unit_root_options(trend: str, lags: int | None, max_lags: int | None, data: Data) -> tuple:
-    checks.one_of(trend, "trend", ("n", "c", "ct"))
+def _unit_root_options(
+    trend: str | None, lags: int | None, max_lags: int | None, small_sample: bool, data: Data
+) -> tuple:
+    if trend is not None or not small_sample:
+        trend = checks.one_of("c" if trend is None else trend, "trend", ("n", "c", "ct"))
     if lags is not None and 2 * checks.whole_number(lags, "lags") + 3 > data.length:
         raise ValueError(f"{lags} `lags` leave no degrees of freedom in {data.length} points; use fewer.")
     if max_lags is not None:
         max_lags = min(checks.whole_number(max_lags, "max_lags"), data.length // 3)
-    return trend, lags, max_lags
+    return (unit_root.Options(trend, lags, max_lags, bool(small_sample)),)
 
 
 def _reported(result: UnitRootTest, data: Data) -> UnitRootTest:

@@ -14,7 +14,7 @@ from jts._boundary.execute import Operand, run
 from jts._math import criteria
 from jts._math.arima import information
 from jts._math.arima.spec import ARIMAParams
-from jts._math.stats import correlation, moments
+from jts._math.stats import normality, portmanteau
 from jts._math.stats.distributions import TestResult
 from jts._record import record
 
@@ -35,20 +35,22 @@ class ARIMAFit(Fit):
         """AIC with the small-sample term 2 k (k + 1) / (n - k - 1)."""
         return self._criterion(criteria.aicc)
 
-    def ljung_box(self, lags: int | None = None) -> TestResult:
+    def ljung_box(self, lags: int | None = None, *, small_sample: bool = True) -> TestResult:
         """Tests the standardised residuals for autocorrelation, less the fitted lag coefficients.
 
         `lags` defaults to two seasons or ten, and to at least three more than those coefficients.
+        `small_sample` is as in `jts.stats.ljung_box`.
         """
         if lags is None:
             lags = max(2 * self._spec.period, 10, self._spec.n_arma + 3)
         lags = checks.whole_number(lags, "lags", 1)
         fitted = Operand(self._n_lag_coefficients, np.shape(self._n_lag_coefficients))
-        return run(correlation.ljung_box, (lags,), self._standardized, fitted)._labelled(self._labels)
+        static = lags, bool(small_sample)
+        return run(portmanteau.ljung_box, static, self._standardized, fitted)._labelled(self._labels)
 
-    def jarque_bera(self) -> TestResult:
-        """Tests the standardised residuals for normality."""
-        return run(moments.jarque_bera, (), self._standardized)._labelled(self._labels)
+    def jarque_bera(self, *, small_sample: bool = True) -> TestResult:
+        """Tests the standardised residuals for normality, as `jts.stats.jarque_bera` does."""
+        return run(normality.jarque_bera, (bool(small_sample),), self._standardized)._labelled(self._labels)
 
     @property
     def _n_lag_coefficients(self) -> Any:

@@ -11,7 +11,7 @@ from jts._math.multivariate.johansen import JohansenTest, rank_tests
 def johansen(
     y: Any,
     diff_lags: int = 1,
-    deterministic: str = "constant",
+    deterministic: str = VECM.deterministic,
     seasons: int = 0,
     *,
     exog: Any = None,
@@ -19,14 +19,15 @@ def johansen(
 ) -> JohansenTest:
     """Johansen's trace and maximum-eigenvalue tests of the cointegration rank of (..., T, k) data.
 
-    The p-values are Doornik's (1998) gamma approximation to the limit distributions, for any k. They
-    reject too often unless T is far above k^2 times the lags; `small_sample` then helps, by counting
-    T - k (diff_lags + 1) rows (Reinsel and Ahn 1992). The other arguments are those of `VECM`.
+    With `small_sample`, the statistics count T - k (diff_lags + 1) rows (Reinsel and Ahn 1992), and their
+    p-values allow for the length, the lags, the gaps and the persistence of the changes. Without it, they
+    are the textbook's, with Doornik's (1998) gamma approximation to the limit distributions. The other
+    arguments are those of `VECM`.
 
     Example:
         >>> noise = np.random.default_rng(0).normal(size=(300, 2))
         >>> walk = noise[:, :1].cumsum(0)
-        >>> print(jts.stats.johansen(walk + noise * [0, 1], deterministic="restricted_constant").rank())
+        >>> print(jts.stats.johansen(walk + noise * [0, 1]).rank())
         1
     """
     model = VECM(diff_lags, 0, deterministic, seasons)

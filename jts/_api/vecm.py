@@ -26,13 +26,14 @@ class VECM(VectorModel):
         diff_lags: The number of lagged differences, one less than the order of the VAR in levels.
         rank: The number of cointegrating relations; `jts.stats.johansen` tests it.
         deterministic: "none", "restricted_constant", "constant", "restricted_trend" or "trend".
-            A restricted term appears only in the cointegrating relations.
+            A restricted term appears only in the cointegrating relations. The default suits data with
+            and without drift.
         seasons: The period of centred seasonal dummies, or 0 for none.
     """
 
     diff_lags: int = 1
     rank: int = 1
-    deterministic: str = "restricted_constant"
+    deterministic: str = "restricted_trend"
     seasons: int = 0
 
     _params_type = VECMParams

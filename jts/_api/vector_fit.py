@@ -17,7 +17,7 @@ from jts._boundary.data import labelled
 from jts._boundary.execute import Operand, namespace, run
 from jts._boundary.keys import run_random
 from jts._math import criteria
-from jts._math.multivariate import diagnostics, information, regression, responses, vecm
+from jts._math.multivariate import diagnostics, information, regression, residual_tests, responses, vecm
 from jts._math.multivariate.varma import VARParams
 from jts._math.stats.distributions import TestResult
 from jts._record import record
@@ -104,16 +104,28 @@ class VectorFit(Fit):
         return self._over_sample(diagnostics.instantaneous_causality, *static)._labelled(self._labels)
 
     def whiteness(self, lags: int | None = None, *, adjusted: bool = True) -> TestResult:
-        """The portmanteau test for residual autocorrelation; `adjusted` weighs lags as Ljung-Box does."""
+        """The portmanteau test for residual autocorrelation.
+
+        `adjusted` weighs each lag by its observed pairs, as Ljung-Box does, and allows in the p-value for
+        the sample's size and the fitted regressors. Without it, the test is the textbook's chi-square.
+        """
         fitted = self._spec.n_dynamic(self._k)
         order = math.ceil(fitted / self._k**2)
         lags = max(10, order + 4) if lags is None else checks.whole_number(lags, "lags", order + 1)
-        result = run(diagnostics.whiteness, (lags, fitted, bool(adjusted)), self._standardized)
+        residuals, (y, exog) = self._standardized, self._sample
+        if not adjusted:
+            result = run(residual_tests.whiteness, (lags, fitted), residuals)
+        elif residuals.tree.shape != self._y.shape:
+            result = run(residual_tests.whiteness_of_news, (lags,), residuals)
+        else:
+            operands = self._operand, Operand(self._updated, self.batch_shape), y.operand, exog, residuals
+            result = run(residual_tests.adjusted_whiteness, (self._spec, lags), *operands)
         return result._labelled(self._labels)
 
-    def normality(self) -> TestResult:
-        """The multivariate Jarque-Bera test of the residuals."""
-        return run(diagnostics.normality, (), self._standardized)._labelled(self._labels)
+    def normality(self, *, small_sample: bool = True) -> TestResult:
+        """The multivariate Jarque-Bera test of the residuals; without `small_sample`, by the chi-square."""
+        result = run(residual_tests.normality, (bool(small_sample),), self._standardized)
+        return result._labelled(self._labels)
 
     @property
     def _k(self) -> int:

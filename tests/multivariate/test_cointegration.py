@@ -29,7 +29,9 @@ def test_vecm_equals_statsmodels(case):
     )
     assert_allclose(np.hstack(fit.params.gamma), expected.gamma, rtol=1e-5)
     assert_allclose(fit.log_likelihood, expected.llf)
-    assert_allclose(fit.forecast(6).interval(), expected.predict(6, 0.05)[1:], rtol=1e-6)
+    assert_allclose(
+        fit.forecast(6, parameter_uncertainty=False).interval(), expected.predict(6, 0.05)[1:], rtol=1e-6
+    )
     if case == "restricted_trend":
         assert_allclose(fit.stderr.alpha, expected.stderr_alpha, rtol=1e-5)
         # Above rank 1, statsmodels lays the errors of beta out in another order.
@@ -57,7 +59,9 @@ def test_johansen_equals_statsmodels_and_plain_canonical_correlations():
     assert ((result.trace_pvalue[0] < 0.05) == (expected.lr1 > expected.cvt[:, 1])).all()
     assert list(result.rank()) == [1, 1]
     bases = [np.linalg.qr(x - x.mean(0))[0] for x in (np.diff(DANISH, axis=0), DANISH[:-1])]
-    assert_allclose(jts.stats.johansen(DANISH, 0).eigenvalues, np.linalg.svdvals(bases[0].T @ bases[1]) ** 2)
+    assert_allclose(
+        jts.stats.johansen(DANISH, 0, "constant").eigenvalues, np.linalg.svdvals(bases[0].T @ bases[1]) ** 2
+    )
 
 
 @pytest.mark.parametrize(("k", "length", "count"), [(2, 500, 3000), (13, 3000, 400)])
@@ -66,7 +70,7 @@ def test_size_by_simulation(case, k, length, count):
     rng, time = np.random.default_rng(0), np.arange(length)[:, None]
     drift = {"constant": 1, "restricted_trend": 1, "trend": time / 50}.get(case, 0)
     walks = (rng.standard_normal((count, length, k)) + drift).cumsum(1)
-    result = jts.stats.johansen(walks, 0, case)
+    result = jts.stats.johansen(walks, 0, case, small_sample=k < 10)
     tolerance = 0.005 + 3 * (0.05 * 0.95 / count) ** 0.5
     assert_allclose((result.trace_pvalue[:, 0] < 0.05).mean(), 0.05, atol=tolerance)
     assert_allclose((result.max_eigen_pvalue[:, 0] < 0.05).mean(), 0.05, atol=tolerance)
@@ -77,22 +81,22 @@ def test_the_small_sample_option_restores_the_size():
     sizes = [
         (jts.stats.johansen(walks, 1, "none", small_sample=flag).rank() > 0).mean() for flag in (False, True)
     ]
-    assert sizes[1] < 0.08 < 0.3 < sizes[0]
+    assert 0.025 < sizes[1] < 0.08 < 0.3 < sizes[0]
 
 
 def test_a_walk_and_its_noisy_twin():
     noise = np.random.default_rng(0).normal(size=(1000, 2))
     pair = noise[:, :1].cumsum(0) + noise * [0, 1]
-    assert jts.stats.johansen(pair, deterministic="restricted_constant").rank() == 1
+    assert jts.stats.johansen(pair).rank() == 1
     fit = jts.VECM().fit(pair)
     assert_allclose(fit.params.beta[:2, 0], [1, -1], atol=0.01)
-    assert_allclose(fit.stderr.beta[:2], vecm.VECM(pair, deterministic="ci").fit().stderr_beta)
+    assert_allclose(fit.stderr.beta[:2], vecm.VECM(pair, deterministic="coli").fit().stderr_beta)
     assert not fit.is_stable
     assert "Cointegrating relation 1" in fit.summary()
     paths = jts.VECM().simulate(jax.random.key(0), fit.params, 500)
     assert np.std(paths[:, 0] - paths[:, 1]) < 1.3 < np.std(paths[:, 0])
     with pytest.warns(jts.FitWarning, match="collinear"):
-        assert jts.stats.johansen(pair[:, [0, 0]], deterministic="restricted_constant").rank() == -1
+        assert jts.stats.johansen(pair[:, [0, 0]]).rank() == -1
 
 
 @pytest.mark.parametrize("rank", [0, 4])

@@ -3,6 +3,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+import scipy.stats
 import statsmodels.api as sm
 from numpy.testing import assert_allclose
 
@@ -45,7 +46,7 @@ def test_estimates_and_forecasts_equal_statsmodels(trend, exog):
 def test_analysis_equals_statsmodels():
     fit, expected = jts.VAR(2).fit(DATA), sm.tsa.VAR(DATA).fit(2)
     responses = expected.irf(6)
-    assert_allclose(stacked(fit.pvalues, 1), expected.pvalues)
+    assert_allclose(stacked(fit.pvalues, 1), 2 * scipy.stats.t.sf(abs(expected.tvalues), expected.df_resid))
     assert_allclose(fit.irf(6), responses.irfs)
     assert_allclose(fit.irf(6, orthogonal=True, cumulative=True), responses.orth_cum_effects)
     assert_allclose(fit.fevd(6), expected.fevd(6).decomp.transpose(1, 0, 2))
@@ -57,10 +58,12 @@ def test_analysis_equals_statsmodels():
         (fit.granger([1, 2], 0, small_sample=False), expected.test_causality(0, [1, 2])),
         (fit.instantaneous_causality(1, small_sample=False), expected.test_inst_causality(1)),
         (fit.whiteness(12, adjusted=False), expected.test_whiteness(12)),
-        (fit.whiteness(12, adjusted=True), expected.test_whiteness(12, adjusted=True)),
-        (fit.normality(), expected.test_normality()),
+        (fit.normality(small_sample=False), expected.test_normality()),
     ]:
         assert_allclose([ours.statistic, ours.pvalue], [theirs.test_statistic, theirs.pvalue], rtol=1e-6)
+    ours, theirs = fit.whiteness(12), expected.test_whiteness(12, adjusted=True)
+    assert_allclose([ours.statistic, ours.df], [theirs.test_statistic, theirs.df])
+    assert_allclose(ours.pvalue, theirs.pvalue, rtol=0.5)
 
 
 def test_causality_tests_equal_a_multivariate_analysis_of_variance():
@@ -81,6 +84,11 @@ def test_tests_of_the_parameters_ignore_updates():
     updated = fit.update(DATA)
     chex.assert_trees_all_close(updated.instantaneous_causality(1), fit.instantaneous_causality(1))
     chex.assert_trees_all_equal((updated.granger(1), updated.stderr), (fit.granger(1), fit.stderr))
+    assert (fit.whiteness(12).df, updated.whiteness(12).df, fit.update(DATA[:50]).whiteness(12).df) == (
+        90,
+        108,
+        108,
+    )
 
 
 def test_order_selection_equals_statsmodels():

@@ -1,15 +1,18 @@
 """Johansen's tests of the cointegration rank."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
+from jax.scipy.linalg import solve_triangular
 
 from jts._backend.per_series import per_series
+from jts._kernels.masks import count_true
 from jts._math.estimate import unless_failed
 from jts._math.multivariate import vecm
-from jts._math.stats.distributions import gamma_tail
+from jts._math.stats import gaps, surfaces
+from jts._math.stats.distributions import gamma_tail, squared_singular_values
 from jts._record import Record, axes, record
 
 # Response surfaces for the mean and the variance of each limit distribution, from Doornik (1998),
@@ -31,6 +34,9 @@ _MAX_EIGEN = np.array([
     [[0, 5.6364, -0.90531, -3.5166, -0.47966, -0.21447], [0, 2.0899, -5.3303, -7.1523, -0.25260, 12.393]],
 ])
 # fmt: on
+
+_PERSISTENCE = (-0.5, 0.8)  # The range of the surfaces.
+_POLE = 1.4  # The bias grows like p / (1 - p) for persistence p, but more slowly in a short sample.
 
 
 @record
@@ -57,24 +63,97 @@ class JohansenTest(Record):
         return rank if self._labels is None else self._labels.attach(rank, ())
 
 
+class Design(NamedTuple):
+    """What the null distribution depends on in a finite sample.
+
+    Attributes:
+        trends: The common trends under the null.
+        residual_df: The rows less the regressors of the unrestricted model.
+        coverage: The share of rows that gaps leave.
+        persistence: The mean effect of a variable's past changes on its own next one.
+    """
+
+    trends: Array
+    residual_df: Array
+    coverage: Array
+    persistence: Array
+
+
+def coverage_of(steps: Array, trends: Array) -> Array:
+    """`Design.coverage` for each number of trends, from the holes between the rows used.
+
+    `steps` is zero at unused rows, and else the time since the last used one. A long hole counts for
+    less than its length, since it is a single jump among the trends' slow swings.
+    """
+    holes = jnp.maximum(steps - 1, 0)[None]
+    counted = (holes / (1 + holes * (trends[:, None] + 2) / jnp.maximum(steps.sum(), 1))).sum(1)
+    return 1 - counted / jnp.maximum(counted + count_true(steps > 0), 1)
+
+
+def limit_moments(case: str, trends: Array, coverage: Array) -> tuple[Array, Array]:
+    """The means and the variances, each (trace, max_eigen) along the last axis, in a long sample.
+
+    The rows that gaps drop still move the levels, by shocks that the regression does not see. That makes
+    the limit a blend of Johansen's and a chi-square. The blend is exact for the trace.
+    """
+    n, index = trends, list(vecm.CASES).index(case)
+    terms = jnp.stack([n**2, n, jnp.ones_like(n), n == 1, n == 2, jnp.sqrt(n)], -1)
+    mean, variance = (
+        terms @ jnp.asarray(x.T, n.dtype) for x in np.stack([_TRACE[index], _MAX_EIGEN[index]], 1)
+    )
+    seen, df = coverage[..., None], (n * (n + vecm.CASES[case][1]))[..., None]
+    blend_mean = seen * mean[..., :1] + (1 - seen) * df
+    blend_variance = seen**2 * variance[..., :1] + (1 - seen) * (
+        4 * seen * mean[..., :1] + 2 * (1 - seen) * df
+    )
+    return mean * blend_mean / mean[..., :1], variance * blend_variance / variance[..., :1]
+
+
+def surface_variables(spec: vecm.Spec, design: Design) -> tuple[Array, list[Array]]:
+    """Bartlett's multiplier for the log-likelihood ratio, and the variables of its response surface."""
+    trends, df, lagged = design.trends, design.residual_df, design.trends * spec.diff_lags
+    rows, persistence = df + trends + spec.restricted, jnp.clip(design.persistence, *_PERSISTENCE)
+    return df + (spec.restricted - 1) / 2, [
+        (2 * trends + spec.restricted) / rows,
+        lagged / (rows + lagged),
+        1 - design.coverage,
+        lax.rsqrt(trends),
+        1 / jnp.maximum(df - trends + 1, 1),
+        persistence / (_POLE - persistence),
+    ]
+
+
 @per_series
-def _ratios(spec: vecm.Spec, y: Array, exog: Array) -> tuple[Array, Array, Array]:
-    def compute(y: Array, exog: Array) -> tuple[Array, Array, Array]:
-        blocks, count, status = vecm.reduced_rank(spec, y, exog)
-        return jnp.linalg.svd(vecm.signal_to_noise(blocks), compute_uv=False) ** 2, count, status
+def _ratios(spec: vecm.Spec, y: Array, exog: Array) -> tuple[Array, Design, Array, Array]:
+    def compute(y: Array, exog: Array) -> tuple[Array, Design, Array, Array]:
+        (blocks, count, status), k = vecm.reduced_rank(spec, y, exog), y.shape[1]
+        lagged = slice(blocks.short_run - k * spec.diff_lags, blocks.short_run)
+        gamma = solve_triangular(blocks.r[lagged, lagged], blocks.r[lagged, -k:])
+        persistence = jnp.trace(gamma.reshape(spec.diff_lags, k, k).sum(0)) / k
+        trends, dropped = jnp.arange(k, 0, -1, y.dtype), count_true(blocks.dropped)
+        steps = gaps.steps_between(gaps.rows_with_lags(spec.diff_lags + 1, y, exog)).astype(y.dtype)
+        # Each seasonal dummy or regressor hides one row's shocks, as a gap does.
+        others = (lagged.start - spec.free_powers - dropped).astype(y.dtype)
+        coverage = coverage_of(steps, trends) * (1 - others / count)
+        residual_df = jnp.full(k, count - (len(blocks.r) - k - dropped), y.dtype)
+        design = Design(trends, residual_df, coverage, jnp.full(k, persistence))
+        return squared_singular_values(vecm.signal_to_noise(blocks)), design, count, status
 
     return unless_failed(compute, y, exog)
 
 
 def rank_tests(spec: vecm.Spec, small_sample: bool, y: Array, exog: Array) -> JohansenTest:
-    ratios, count, status = _ratios(spec, y, exog)
-    k = y.shape[1]
-    size = count - k * (spec.diff_lags + 1) * small_sample
-    max_eigen = size.astype(y.dtype) * jnp.log1p(ratios)
-    trace = jnp.cumsum(max_eigen[::-1])[::-1]
-    n = np.arange(k, 0, -1.0)
-    case = list(vecm.CASES).index(spec.case)
-    terms = np.stack([n**2, n, n**0, n == 1, n == 2, n**0.5])
-    moments = np.stack([_TRACE[case], _MAX_EIGEN[case]], 1) @ terms
-    pvalues = gamma_tail(jnp.stack([trace, max_eigen]), *jnp.asarray(moments, y.dtype))
-    return JohansenTest(ratios / (1 + ratios), trace, pvalues[0], max_eigen, pvalues[1], count, status)
+    ratios, design, count, status = _ratios(spec, y, exog)
+    steps = jnp.log1p(ratios)
+    log_ratios = jnp.stack([jnp.cumsum(steps[::-1])[::-1], steps], -1)
+    size = count - y.shape[1] * (spec.diff_lags + 1) * small_sample
+    trace, max_eigen = size.astype(y.dtype) * log_ratios.T
+    if small_sample:
+        multiplier, variables = surface_variables(spec, design)
+        mean, variance = limit_moments(spec.case, design.trends, design.coverage)
+        growth = jnp.exp(surfaces.evaluate(f"johansen {spec.case}", variables))
+        pvalues = gamma_tail(multiplier[:, None] * log_ratios, mean * growth[:, :2], variance * growth[:, 2:])
+    else:
+        moments = limit_moments(spec.case, design.trends, jnp.ones_like(steps))
+        pvalues = gamma_tail(jnp.stack([trace, max_eigen], -1), *moments)
+    return JohansenTest(ratios / (1 + ratios), trace, pvalues[:, 0], max_eigen, pvalues[:, 1], count, status)

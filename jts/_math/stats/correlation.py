@@ -1,18 +1,25 @@
 """Sample autocorrelations and what follows from them. Sums are divided by n, never by n - lag."""
 
+from typing import NamedTuple
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
+from jts._backend.loops import general_if
 from jts._backend.per_series import per_series
-from jts._kernels import shifts, windows
-from jts._kernels.linalg import safe_divide, solve_definite
+from jts._kernels import shifts
+from jts._kernels.linalg import safe_divide, safe_sqrt, solve_definite
 from jts._kernels.shifts import advance
 from jts._math.estimate import blank_unless
-from jts._math.stats.distributions import TestResult, chi_square_test
+from jts._math.stats import gaps
 from jts._math.stats.moments import center, standardize
 from jts._record import Record, axes, record
+
+# A partial autocorrelation to whose standard error gaps add more than this has a band that spans all
+# possible values. It is set to zero, or its noise would swamp the lags after it.
+_MOST_NOISE = 0.5
 
 
 @record
@@ -48,12 +55,23 @@ class VectorYuleWalker(Record):
     cov: Array = axes("variable", "other")
 
 
-def _autocorrelations(lags: int, y: Array) -> tuple[Array, Array, Array]:
-    """The autocorrelations (white noise's if there are none), n, and whether they exist."""
+class _Autocorrelations(NamedTuple):
+    """From lag 0; white noise's unless `valid`. Each is as precise as that of `sizes` complete points."""
+
+    values: Array
+    sizes: Array
+    span: Array
+    gapped: Array
+    valid: Array
+
+
+def _autocorrelations(lags: int, y: Array) -> _Autocorrelations:
     scores, valid = standardize(y)
-    sums = windows.lagged_products(scores.deviations[None], lags)[:, 0, 0]
+    rows, observed = scores.deviations[None], scores.observed[None]
+    sums, sizes = (x[:, 0, 0] for x in gaps.restored_products(rows, observed, lags))
     values = jnp.where(valid, sums / jnp.where(valid, sums[0], 1), jnp.arange(lags + 1) == 0)
-    return values, scores.nobs, valid
+    span = jnp.maximum(gaps.span_of(scores.observed), 1).astype(y.dtype)
+    return _Autocorrelations(values, sizes, span, gaps.has_gaps(observed), valid)
 
 
 def partials_of(acf: Array) -> Array:
@@ -67,73 +85,132 @@ def partials_of(acf: Array) -> Array:
     return jnp.concatenate([acf[:1], lax.scan(step, (acf, advance(acf)), length=len(acf) - 1)[1]])
 
 
+def _partials_with_gaps(sample: _Autocorrelations) -> tuple[Array, Array]:
+    """Durbin and Levinson's recursion, for correlations that no process need have."""
+    bound, first = 1 - 1 / sample.span, (jnp.arange(len(sample.values)) == 0).astype(sample.values.dtype)
+
+    def step(carry: tuple, at_lag: tuple[Array, Array]) -> tuple[tuple, tuple[Array, Array]]:
+        (forward, backward, recent, variance), (value, size) = carry, at_lag
+        backward, recent = shifts.pad(backward, 1, -1), shifts.pad(recent, 1, -1)
+        predicted = -(forward * recent).sum()
+        # The filter that whitens the series amplifies the noise that gaps add to its correlations.
+        gain = (1 - predicted**2) * (forward**2).sum() / variance
+        noise = gain * (lax.rsqrt(size) - lax.rsqrt(sample.span))
+        partial = jnp.where(noise > _MOST_NOISE, 0, jnp.clip((value - predicted) / variance, -bound, bound))
+        filters = forward - partial * backward, backward - partial * forward
+        recent += first * (predicted + partial * variance)
+        return (*filters, recent, variance * (1 - partial**2)), (partial, noise)
+
+    partials, noise = lax.scan(step, (first, first, first, first[0]), (sample.values[1:], sample.sizes[1:]))[
+        1
+    ]
+    return jnp.concatenate([first[:1], partials]), shifts.pad(noise, 1, 0)
+
+
+def _partials(sample: _Autocorrelations) -> tuple[Array, Array]:
+    """The partial autocorrelations, and what gaps add to their standard errors."""
+    return general_if(
+        sample.gapped,
+        lambda: _partials_with_gaps(sample),
+        lambda: (partials_of(sample.values), jnp.zeros_like(sample.values)),
+    )
+
+
 @per_series
 def acf(lags: int, y: Array) -> Array:
-    values, _, valid = _autocorrelations(lags, y)
-    return jnp.where(valid, values, jnp.nan)
+    sample = _autocorrelations(lags, y)
+    return jnp.where(sample.valid, sample.values, jnp.nan)
 
 
 @per_series
 def pacf(lags: int, y: Array) -> Array:
-    values, _, valid = _autocorrelations(lags, y)
-    return jnp.where(valid, partials_of(values), jnp.nan)
+    sample = _autocorrelations(lags, y)
+    return jnp.where(sample.valid, _partials(sample)[0], jnp.nan)
 
 
 @per_series
 def correlogram(lags: int, y: Array, quantile: Array) -> Correlogram:
-    values, count, valid = _autocorrelations(lags, y)
-    white = jnp.where(jnp.arange(lags + 1) > 0, quantile * lax.rsqrt(jnp.maximum(count, 1)), 0)
-    inflation = jnp.sqrt(2 * shifts.lagged(jnp.cumsum(values**2), 1, 1) - 1)
-    return blank_unless(valid, Correlogram(values, partials_of(values), white * inflation, white))
+    sample = _autocorrelations(lags, y)
+    partials, noise = _partials(sample)
+    earlier = shifts.lagged(jnp.cumsum(sample.values**2), 1, 1) - 1
+    errors = jnp.sqrt(1 / sample.sizes + 2 * earlier / sample.span), lax.rsqrt(sample.span) + noise
+    bands = (jnp.where(jnp.arange(lags + 1) > 0, quantile * error, 0) for error in errors)
+    return blank_unless(sample.valid, Correlogram(sample.values, partials, *bands))
 
 
-@per_series
-def _ljung_box_statistic(lags: int, y: Array) -> Array:
-    values, count, valid = _autocorrelations(lags, y)
-    terms = values[1:] ** 2 / jnp.maximum(count - jnp.arange(1, lags + 1), 1)
-    return jnp.where(valid & (count > lags), count * (count + 2) * terms.sum(), jnp.nan)
+class _Autocovariances(NamedTuple):
+    """`values` and `sizes` as for autocorrelations, (lags + 1, k, k); `valid` for each variable."""
+
+    values: Array
+    sizes: Array
+    observed: Array
+    valid: Array
 
 
-def ljung_box(lags: int, y: Array, fitted: Array) -> TestResult:
-    return chi_square_test(_ljung_box_statistic(lags, y), lags - fitted)
-
-
-def _autocovariances(lags: int, y: Array) -> tuple[Array, Array]:
-    """Dividing each variable by the root of its own n keeps the sequence positive semidefinite."""
+def _autocovariances(lags: int, y: Array) -> _Autocovariances:
     centered = jax.vmap(center)(y.T)
     rows = centered.deviations * lax.rsqrt(jnp.maximum(centered.nobs, 1))[:, None]
-    return windows.lagged_products(rows, lags), centered.finite & (centered.nobs > 0)
+    values, sizes = gaps.restored_products(rows, centered.observed, lags)
+    return _Autocovariances(values, sizes, centered.observed, centered.finite & (centered.nobs > 0))
 
 
 @per_series
 def autocovariance(lags: int, y: Array) -> Array:
-    values, valid = _autocovariances(lags, y)
+    values, _, _, valid = _autocovariances(lags, y)
     return jnp.where(valid[:, None] & valid, values, jnp.nan)
 
 
 @per_series
 def cross_correlation(lags: int, y: Array) -> Array:
-    values, valid = _autocovariances(lags, y)
+    values, _, _, valid = _autocovariances(lags, y)
     valid &= jnp.diagonal(values[0]) > 0
     std = jnp.sqrt(jnp.where(valid, jnp.diagonal(values[0]), 1))
     return safe_divide(values, std[:, None] * std, valid[:, None] & valid)
 
 
+@per_series
+def cross_correlation_band(lags: int, y: Array, quantile: Array) -> Array:
+    _, sizes, _, valid = _autocovariances(lags, y)
+    return jnp.where(valid[:, None] & valid, quantile * lax.rsqrt(sizes), jnp.nan)
+
+
+def _block_toeplitz(gamma: Array, size: int) -> Array:
+    """The covariance of `size` consecutive rows, the latest first."""
+    two_sided, k = jnp.concatenate([gamma[:0:-1].mT, gamma]), gamma.shape[1]
+    blocks = two_sided[len(gamma) - 1 + np.arange(size) - np.arange(size)[:, None]]
+    return blocks.transpose(0, 2, 1, 3).reshape(size * k, size * k)
+
+
+def _made_definite(sample: _Autocovariances) -> Array:
+    """With gaps, no process need have these autocovariances. Adds the white noise that mends that.
+
+    The least eigenvalue of the correlations ends as far above zero as it was below, and above the
+    error that gaps give the most precise of them.
+    """
+    gamma, variances = sample.values, jnp.diagonal(sample.values[0])
+    std = jnp.sqrt(jnp.where(variances > 0, variances, 1))
+    corr = gamma / (std[:, None] * std)[None]
+    errors = (1 - corr**2) * safe_sqrt(1 / sample.sizes - 1 / gaps.span_of(sample.observed.any(0)))
+    floor = errors.at[0].set(jnp.where(np.eye(len(std)), 1, errors[0])).min() * (gamma.size > 1)
+    least = jnp.linalg.eigvalsh(_block_toeplitz(corr, len(corr)))[0]
+    added = jnp.where(gaps.has_gaps(sample.observed), jnp.maximum(jnp.maximum(floor, -least) - least, 0), 0)
+    return gamma.at[0].add(jnp.diag(added * variances)) / (1 + added)
+
+
 def _solve_yule_walker(gamma: Array) -> tuple[Array, Array, Array]:
     """From autocovariances (p + 1, k, k): the coefficients, the shock covariance, and if unique."""
     p, k = len(gamma) - 1, gamma.shape[1]
-    two_sided = jnp.concatenate([gamma[:0:-1].mT, gamma])
-    toeplitz = two_sided[p + np.arange(p) - np.arange(p)[:, None]].transpose(0, 2, 1, 3).reshape(p * k, p * k)
     targets = gamma[1:].mT.reshape(p * k, k)
-    solution, usable = solve_definite(toeplitz, targets)
+    solution, usable = solve_definite(_block_toeplitz(gamma, p), targets)
     return solution.reshape(p, k, k).mT, gamma[0] - targets.T @ solution, usable.all()
 
 
 @per_series
 def vector_yule_walker(order: int, y: Array) -> VectorYuleWalker:
-    gamma, valid = _autocovariances(order, y)
+    sample = _autocovariances(order, y)
+    gamma = general_if(gaps.has_gaps(sample.observed), lambda: _made_definite(sample), lambda: sample.values)
     *estimates, unique = _solve_yule_walker(gamma)
-    return blank_unless(valid.all() & unique, VectorYuleWalker(*estimates))
+    return blank_unless(sample.valid.all() & unique, VectorYuleWalker(*estimates))
 
 
 def yule_walker(order: int, y: Array) -> YuleWalker:

@@ -20,11 +20,14 @@ def rounding_norm(y: Array) -> Array:
     return epsilon(y) * jnp.sqrt(lax.stop_gradient(jnp.where(jnp.isfinite(y), y, 0) ** 2).sum())
 
 
-def residuals_of(trend: str, y: Array, x: Array) -> tuple[Array, Array]:
-    """The residuals of y on the trend and the (T, m) regressors, NaN at gaps, and a status."""
+def residuals_of(trend: str, y: Array, x: Array, has_slope: Array | bool = True) -> tuple[Array, Array]:
+    """The residuals of y on the trend and the (T, m) regressors, NaN at gaps, and a status.
+
+    Unless `has_slope`, "ct" acts as "c".
+    """
     observed = jnp.isfinite(y) & jnp.isfinite(x).all(1)
     series = [jnp.where(observed, row, jnp.nan) for row in (*x.T, y)]
-    time = jnp.where(observed, trend_rows(trend, first_true(observed), y)[1:], jnp.nan)
+    time = jnp.where(observed, has_slope * trend_rows(trend, first_true(observed), y)[1:], jnp.nan)
     has_constant = trend != "n"  # Centring every row stands in for it.
     rows = jnp.stack(
         [center(row).deviations if has_constant else jnp.where(observed, row, 0) for row in (*time, *series)]
@@ -33,8 +36,8 @@ def residuals_of(trend: str, y: Array, x: Array) -> tuple[Array, Array]:
     floor = noise + 32 * jnp.stack([rounding_norm(row) for row in rows])
     transform, root = orthogonalize(rows, floor)
     status = worst(
-        flag((jnp.diagonal(root) == 0).any(), Status.DEGENERATE),
-        flag(count_true(observed) <= len(rows) + has_constant, Status.TOO_SHORT),
+        flag((jnp.diagonal(root)[len(time) :] == 0).any(), Status.DEGENERATE),
+        flag(count_true(observed) <= len(series) + len(time) * has_slope + has_constant, Status.TOO_SHORT),
         flag(~is_free_of_infinities(y, x), Status.NON_FINITE),
     )
     return jnp.where(observed, combine(transform[-1], rows), jnp.nan), status

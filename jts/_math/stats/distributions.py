@@ -43,13 +43,19 @@ def f_test(statistic: Array, df: int, residual_df: Array) -> TestResult:
     return TestResult(statistic, pvalue, jnp.int32(df))
 
 
+def squared_singular_values(matrix: Array) -> Array:
+    """NaN unless the matrix is finite, where LAPACK would print a complaint."""
+    finite = jnp.isfinite(matrix).all()
+    return jnp.where(finite, jnp.linalg.svd(jnp.where(finite, matrix, 0), compute_uv=False) ** 2, jnp.nan)
+
+
 def wilks_test(signal: Array, residual_df: Array) -> TestResult:
     """Rao's (1951) F approximation to Wilks' lambda, 1 / det(I + signal signal').
 
     `signal`, (p, q), holds what q regressors explain of p targets, over the root of the residual sums of
     squares. The test is exact if p or q is at most 2.
     """
-    (p, q), log_ratio = signal.shape, jnp.log1p(jnp.linalg.svd(signal, compute_uv=False) ** 2).sum()
+    (p, q), log_ratio = signal.shape, jnp.log1p(squared_singular_values(signal)).sum()
     power = math.sqrt((p**2 * q**2 - 4) / (p**2 + q**2 - 5)) if p * q > 2 else 1
     rest = (residual_df.astype(signal.dtype) - (p - q + 1) / 2) * power - p * q / 2 + 1
     statistic = jnp.expm1(log_ratio / power) * rest / (p * q)

@@ -6,7 +6,6 @@ unit-root and cointegration tests", as tabulated in statsmodels.
 
 import jax.numpy as jnp
 from jax import Array
-from jax.scipy.special import ndtr
 
 MOST_VARIABLES = 6
 
@@ -42,9 +41,9 @@ _TABLE = {
 # fmt: on
 
 
-def pvalue(statistic: Array, trend: str, variables: int) -> tuple[Array, Array]:
-    """The p-value, and whether it is only a bound because the statistic is out of range."""
+def normal_score(statistic: Array, trend: str, variables: int) -> tuple[Array, Array]:
+    """The normal quantile of the p-value, and whether it is only a bound: the table has ended."""
     lowest, highest, middle, left, right = _TABLE[trend][variables - 1]
     x = jnp.clip(statistic, lowest, highest)
     below, above = (jnp.polyval(jnp.array(piece[::-1], x.dtype), x) for piece in (left, right))
-    return ndtr(jnp.where(x <= middle, below, above)), (statistic < lowest) | (statistic > highest)
+    return jnp.where(x <= middle, below, above), (statistic < lowest) | (statistic > highest)

@@ -9,7 +9,6 @@ from jts._backend.indexing import element
 from jts._backend.per_series import per_series
 from jts._kernels.linalg import safe_divide, safe_sqrt
 from jts._kernels.masks import count_true, first_true
-from jts._math.stats.distributions import TestResult, chi_square_test
 
 
 class Centered(NamedTuple):
@@ -49,19 +48,3 @@ def zscore(ddof: int, y: Array) -> Array:
 def standardized_moment(order: int, less: float, y: Array) -> Array:
     scores, valid = standardize(y)
     return safe_divide((scores.deviations**order).sum(), scores.nobs, valid) - less
-
-
-def non_normality(scores: Array, count: Array) -> Array:
-    """n (S^2 + K^2 / 4) / 6 for each row of z-scores, from its skewness S and excess kurtosis K."""
-    skewness, kurtosis = ((scores**order).sum(-1) / count for order in (3, 4))
-    return count * (skewness**2 + (kurtosis - 3) ** 2 / 4) / 6
-
-
-@per_series
-def _jarque_bera_statistic(y: Array) -> Array:
-    scores, valid = standardize(y)
-    return jnp.where(valid, non_normality(scores.deviations, jnp.maximum(scores.nobs, 1)), jnp.nan)
-
-
-def jarque_bera(y: Array) -> TestResult:
-    return chi_square_test(_jarque_bera_statistic(y), 2)
