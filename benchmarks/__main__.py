@@ -16,6 +16,7 @@ SUITES = {
     "breadth": "every function and result method through every interface, the worst ratio first",
     "growth": "time and memory at ten times the length and the series, and of gradients, the steepest first",
     "accelerator": "what the main cases cost on an H100, estimated and, on a card, measured",
+    "levels": "size and power of every test, by simulation",
     "optima": "how often each library stops short of the best likelihood on real data",
     "selection": "AutoARIMA's time and accuracy beside statsforecast's",
 }
@@ -57,7 +58,14 @@ def main():
     for name in filter(re.compile(arguments.only).search, suite.CASES):
         print(name, file=sys.stderr)
         rows += in_own_process(name)
-    print(tabulate(sorted(rows, key=suite.rank) if catalogued else rows, "keys", "github"))
+    print(
+        tabulate(
+            sorted(rows, key=suite.rank) if catalogued else rows,
+            "keys",
+            "github",
+            disable_numparse=arguments.suite == "levels",
+        )
+    )
     if arguments.record:
         suite.record(rows)
     if arguments.check and (worse := suite.regressions(rows)):
