@@ -15,7 +15,9 @@ from jts._optimize.minimize import Evaluation, Minimum, Settings, unstarted
 _TIE = 1e-3  # Minima whose losses differ by less count as the same.
 _SAME_PLACE = 0.05  # A run that comes this near to the leader, in every coordinate, ends there.
 _PLATEAU = 200  # Along a ridge, a run can gain this many times what its quadratic model promises.
-_FAR_BEHIND = 10  # No ridge falls this far, so such a gap must be nearly closed by the promised gain.
+# A run this far behind is given up unless its quadratic model promises to close most of the gap. The rule was
+# fitted to simulated and competition series: it saves many steps, and loses an occasional optimum.
+_FAR_BEHIND = 10
 _SHARP = 0.1  # Standard errors below this leave no room for a rival minimum.
 
 
@@ -38,23 +40,31 @@ class _Agenda(NamedTuple):
 
 
 def best_minimum(
-    settings: Settings, problem: Problem, data: Any, nobs: Array, starts: Array, *, wanted: Array
+    settings: Settings,
+    problem: Problem,
+    data: Any,
+    nobs: Array,
+    starts: Array,
+    *,
+    wanted: Array,
+    n_runs: Array | None = None,
 ) -> tuple[Minimum, Array]:
     """Runs the optimiser from the rows of `starts`: the lowest minimum, and the calls of each evaluator.
 
     NaN in a start stands for the value in the best minimum so far. Unless `wanted`, nothing is evaluated.
+    It tries the first `n_runs` rows or, by default, goes on until the best minimum is sharp.
     """
     nothing, tolerance = unstarted(starts[0])._replace(steps=jnp.int32(0)), settings.tolerance(starts)
     if not starts.size:
         zero, no_calls = jnp.zeros_like(nothing.value), jnp.zeros(len(problem.evaluators), jnp.int32)
         return nothing._replace(value=zero, gradient_norm=zero, remaining=zero, converged=wanted), no_calls
 
-    def after_run(known: tuple[Any, Array], agenda: _Agenda, found: Minimum) -> tuple[_Agenda, Run]:
+    def after_run(known: tuple, agenda: _Agenda, found: Minimum) -> tuple[_Agenda, Run]:
         leader = optax.tree.where(found.value < agenda.leader.value - _TIE, found, agenda.leader)
-        starts, finished = known[1], agenda.finished + 1
+        (_, starts, n_runs), finished = known, agenda.finished + 1
         start = jnp.where(jnp.isnan(element(starts, finished)), leader.x, element(starts, finished))
-        goes_on = (finished < len(starts)) & ~_is_sharp(leader, problem.n_dynamic)
-        return _Agenda(finished, leader), Run(start, tolerance, goes_on)
+        goes_on = ~_is_sharp(leader, problem.n_dynamic) if n_runs is None else finished < n_runs
+        return _Agenda(finished, leader), Run(start, tolerance, goes_on & (finished < len(starts)))
 
     def on_data(evaluate: Callable[[Any, Array], Evaluation]) -> Callable:
         return lambda known, _, x: evaluate(known[0], x)
@@ -68,7 +78,7 @@ def best_minimum(
         lambda known, x: problem.loss(known[0], x),
     )
     first = _Agenda(jnp.int32(0), nothing), Run(starts[0], tolerance, wanted)
-    agenda, calls = drive(settings, strategy, (data, starts), nobs, *first)
+    agenda, calls = drive(settings, strategy, (data, starts, n_runs), nobs, *first)
     return agenda.leader, calls
 
 

@@ -39,8 +39,9 @@ from jts._math.arima.spec import (
     split,
     to_angles,
 )
-from jts._math.arima.starts import starting_angles
+from jts._math.arima.starts import choose_starts
 from jts._math.estimate import Estimate, screen
+from jts._math.stats.detrending import rounding_norm
 from jts._optimize.implicit import follow_minimum
 from jts._optimize.minimize import Evaluation, Minimum, Settings
 from jts._optimize.restarts import Problem, best_minimum
@@ -155,10 +156,10 @@ def search(
     sample = prepare(spec, may_have_gaps, y, exog)
     basis = find_basis(spec, sample)
     scaled = in_basis(sample, basis.matrix)
-    n_regressors = len(sample.levels) - 1
+    n_regressors, n_runs = len(sample.levels) - 1, None
     if start is None:
-        angles = starting_angles(spec, scaled.changes[-1])[: None if settings.restarts else 1]
-        starts = jnp.pad(angles, [(0, 0), (0, n_regressors)])
+        angles, n_runs = choose_starts(spec, scaled.changes[-1])
+        starts = jnp.pad(angles[: None if settings.restarts else 1], [(0, 0), (0, n_regressors)])
     else:
         regression = basis_regression(basis.matrix, sample, regression_of(spec, start))
         starts = jnp.nan_to_num(jnp.concatenate([*to_angles(factors_of(start), 0.995), regression]))[None]
@@ -172,7 +173,7 @@ def search(
     n_coefficients = spec.n_arma + count_true(basis.independent[:-1])
     wanted = is_usable(data_status(sample, n_coefficients)) & ~is_exact(spec, sample, basis)
     nobs = sample.nobs.astype(y.dtype)
-    minimum, evaluations = best_minimum(settings, problem, scaled, nobs, starts, wanted=wanted)
+    minimum, evaluations = best_minimum(settings, problem, scaled, nobs, starts, wanted=wanted, n_runs=n_runs)
     solution = solution_of(spec, settings, minimum, sample, basis, jnp.ones(starts.shape[1], bool))
     return solution._replace(evaluations=evaluations)
 
