@@ -6,10 +6,10 @@ from typing import Any
 from jts._api.arima import MAX_STATE_SIZE
 from jts._api.auto_fit import AutoARIMAFit
 from jts._boundary import checks
-from jts._boundary.data import may_have_gaps, read_series
+from jts._boundary.data import Data, may_have_gaps, read_series
 from jts._boundary.execute import run
 from jts._boundary.regressors import read_regressors
-from jts._math.arima import filtering, selection, theory
+from jts._math.arima import filtering, outliers, selection, theory
 from jts._math.arima.spec import Spec
 from jts._record import saved
 
@@ -19,12 +19,13 @@ from jts._record import saved
 class AutoARIMA:
     """Chooses a seasonal ARIMA model for each series, after Hyndman and Khandakar (2008).
 
-    A strong season is differenced once; then the series is differenced until the KPSS test accepts
-    it. A stepwise search picks the other orders and the constant by AICc, from exact likelihoods.
+    A strong season is differenced once; then the series is differenced until tests find no trend
+    in it. A stepwise search picks the other orders and the constant by AICc, from exact likelihoods.
 
     Args:
         season_length: The period s; 1 for no season.
         max_order: The most that p + q + P + Q may be.
+        max_outliers: How many gross outliers of a strongly seasonal series may be treated as missing.
 
     The other arguments bound the order that they name.
     """
@@ -38,6 +39,7 @@ class AutoARIMA:
     max_D: int = 1
     max_Q: int = 2
     max_order: int = 6
+    max_outliers: int = outliers.MAX_OUTLIERS
 
     _filtering = filtering
     _theory = theory
@@ -62,16 +64,19 @@ class AutoARIMA:
         regressors, data = read_regressors(
             exog, read_series(y, time_axis, calendar=True, season=self._season)
         )
-        static = self._spec, self.max_order, may_have_gaps(data, regressors)
-        estimate = run(
+        static = self._spec, self.max_order, self.max_outliers, may_have_gaps(data, regressors)
+        estimate, values = run(
             selection.fit,
             static,
             data.operand,
             regressors,
+            timed_results=(False, True),
             slow=True,
             seconds_per_value=5e-7 * self._spec.state_size,
         )
-        return AutoARIMAFit._of(self, estimate, data, regressors)
+        batch = estimate.status.shape  # Regressors may have more batch axes than the data.
+        kept = Data(values, batch, data.labels if len(batch) == len(data.batch) else None)
+        return AutoARIMAFit._of(self, estimate, kept, regressors)
 
     @property
     def _spec(self) -> Spec:

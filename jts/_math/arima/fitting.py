@@ -65,6 +65,10 @@ class Solution(NamedTuple):
     orders: Array | None = None
     evaluations: Array | None = None
 
+    @property
+    def is_differentiable(self) -> Array:
+        return is_converged(self.status) & ~self.exact
+
 
 def _filter_at(spec: Spec, make: Callable, x: Array, sample: Sample) -> Any:
     angles, regression = split(spec, x)
@@ -181,6 +185,7 @@ def search(
 @per_series
 def estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array) -> Estimate:
     """Filters the series at x, which gives the variance, the likelihood and the last state."""
+    y, exog = gate_gradient(solution.is_differentiable, (y, exog))
     angles, regression = split(spec, x)
     is_constant = ~jnp.isnan(solution.constant)
     absent = is_constant | ~solution.free[spec.n_arma :]
@@ -190,7 +195,9 @@ def estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array)
     state = state._replace(origin=jnp.where(is_constant, solution.constant, state.origin), free=solution.free)
     fitted = jnp.where(absent[:, None], 0, solution.basis[:-1, :-1])
     step = filtering.through_fitted_sample(spec, params, state, fitted, y, exog, start)
-    sigma2 = jnp.where(solution.exact, 0, gaussian.sum_of_squares(step.innovations[0]) / step.nobs)
+    # An exact fit that counts as sound needs a finite likelihood, so it gets the variance of rounding error.
+    rounding = jnp.where(is_converged(solution.status), rounding_norm(y) ** 2 + jnp.finfo(y.dtype).tiny, 0)
+    sigma2 = jnp.where(solution.exact, rounding, gaussian.sum_of_squares(step.innovations[0]) / step.nobs)
     estimate = Estimate(
         assemble(spec, factors_of(params), regression, sigma2),
         step.state,
@@ -201,19 +208,24 @@ def estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array)
         solution.steps,
         solution.gradient_norm,
     )
-    return screen(estimate, is_converged(solution.status))
+    return screen(estimate, solution.is_differentiable)
 
 
-def conclude(spec: Spec, may_have_gaps: bool, solution: Solution, y: Array, exog: Array) -> Estimate:
-    """The estimate at a solution, as a differentiable function of the data."""
+def maximum_of(spec: Spec, may_have_gaps: bool, solution: Solution, y: Array, exog: Array) -> Array:
+    """`solution.x` as a differentiable function of the data that was searched."""
 
     def of_data(innovations: likelihood.Filter, x: Array, data: tuple) -> Array:
         y, exog, orders, basis = data
         return loss(spec, innovations, x, in_basis(prepare(spec, may_have_gaps, y, exog, orders), basis))
 
-    y, exog = gate_gradient(is_converged(solution.status), (y, exog))
+    y, exog = gate_gradient(solution.is_differentiable, (y, exog))
     objective, data = likelihood.objective(of_data), (y, exog, solution.orders, solution.basis)
-    x = follow_minimum(objective.gradient, objective.hessian, solution.x, data, solution.free)
+    return follow_minimum(objective.gradient, objective.hessian, solution.x, data, solution.free)
+
+
+def conclude(spec: Spec, may_have_gaps: bool, solution: Solution, y: Array, exog: Array) -> Estimate:
+    """The estimate at a solution, as a differentiable function of the data."""
+    x = maximum_of(spec, may_have_gaps, solution, y, exog)
     return estimate_at(spec, solution, x, y, exog)
 
 

@@ -2,9 +2,11 @@
 
 import dataclasses
 import itertools
+import math
 from functools import partial
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
@@ -12,25 +14,24 @@ from jax import Array, lax
 
 from jts._backend.indexing import element, with_element
 from jts._backend.per_series import per_series
-from jts._kernels import polynomials
+from jts._kernels import polynomials, shifts
 from jts._kernels.masks import best_index, count_true
 from jts._math import criteria
-from jts._math.arima import candidates, fitting
+from jts._math.arima import candidates, fitting, jumps, outliers
 from jts._math.arima.candidates import Family
-from jts._math.arima.differencing import choose_differences
-from jts._math.arima.sample import Sample
-from jts._math.arima.spec import Spec, from_angles, split
+from jts._math.arima.differencing import Diagnosis, choose_differences
+from jts._math.arima.spec import Factors, Spec, from_angles, split
 from jts._math.estimate import Estimate
 from jts._optimize.driver import Run, Strategy, drive
 from jts._optimize.minimize import Evaluation, Minimum, Settings, unstarted
-from jts._optimize.status import is_usable
+from jts._optimize.status import Status, is_converged, is_usable
 
 _ROOT_MARGIN = 1.01
-_FEWEST_WITHOUT_MEAN = 10  # On fewer points, the small-sample term would drop even an obvious mean.
+_UNSAFE_GAIN = 4  # A model with a root within the margin must divide its rivals' variance by this.
+_RESPONSE_HANDICAP = 20  # So steep that a response beyond the allowed one wins only if all are beyond it.
+_EXACT = 1e-4  # Fits that leave less of the variance tie, or further terms would chase rounding error.
 
-# Candidates are (p, q, P, Q, constant). JAX remembers the type that it first gave a constant, so these
-# have one that does not depend on x64.
-_FIRST = np.array([[2, 2, 1, 1, 1], [0, 0, 0, 0, 1], [1, 0, 1, 0, 1], [0, 1, 0, 1, 1], [0] * 5], np.int32)
+# Candidates are (p, q, P, Q, constant).
 _PAIRS = [(-1, 0), (0, -1), (1, 0), (0, 1), *itertools.product((-1, 1), repeat=2)]
 _MOVES = np.array(
     [(0, 0, *x, 0) for x in _PAIRS] + [(*x, 0, 0, 0) for x in _PAIRS] + [(0, 0, 0, 0, x) for x in (-1, 1)],
@@ -54,37 +55,38 @@ class _Agenda(NamedTuple):
     leader: _Leader
 
 
-def _limits(spec: Spec, sample: Sample, differences: Array) -> Array:
-    """The largest candidate that the series is long enough for."""
-    third = (sample.stop - sample.start) // 3
-    seasonal = jnp.minimum(jnp.array([spec.P, spec.Q]), third // max(spec.period, 1))
-    ordinary = jnp.minimum(jnp.array([spec.p, spec.q]), third)
-    ordinary = jnp.where(seasonal > 0, jnp.minimum(ordinary, spec.period - 1), ordinary)
-    return jnp.concatenate([ordinary, seasonal, (differences.sum() < 2)[None]]).astype(jnp.int32)
-
-
-def _has_safe_roots(spec: Spec, x: Array) -> Array:
+def _has_safe_roots(spec: Spec, factors: Factors) -> Array:
     """Roots this near the unit circle make a model's forecasts unstable."""
-    factors = from_angles(split(spec, x)[0])
-    margins = [_ROOT_MARGIN] * 2 + [_ROOT_MARGIN ** min(spec.period, 12)] * 2
-    widened = (
-        sign * c * jnp.asarray(margin ** np.arange(1, len(c) + 1), x.dtype)
-        for sign, c, margin in zip((1, -1, 1, -1), factors, margins)
+    longest, ar, ma, seasonal_ar, seasonal_ma = max(*spec.lag_orders, 1), *factors
+    rows = jnp.stack([shifts.resize(x, longest) for x in (ar, -ma, seasonal_ar, -seasonal_ma)])
+    margins = np.repeat([_ROOT_MARGIN, _ROOT_MARGIN ** min(spec.period, 12)], 2)
+    widened = rows * jnp.asarray(margins[:, None] ** np.arange(1, longest + 1), rows.dtype)
+    return jax.vmap(polynomials.is_stationary)(widened).all()
+
+
+def _score(spec: Spec, family: Family, free: Array, found: Minimum) -> Array:
+    """The AICc, with a handicap for a model whose forecasts might run away; NaN if the run failed."""
+    nobs, factors = family.sample.nobs.astype(found.x.dtype), from_angles(split(spec, found.x)[0])
+    response = jumps.largest_response(spec, factors, family.sample.difference)
+    handicap = _RESPONSE_HANDICAP * jnp.log(jnp.maximum(response / family.allowed_response, 1))
+    handicap += jnp.where(_has_safe_roots(spec, factors), 0, math.log(_UNSAFE_GAIN))
+    aicc = jnp.maximum(2 * found.value, nobs * math.log(_EXACT)) + criteria.aicc(
+        jnp, count_true(free) + 1, nobs
     )
-    return jnp.stack([polynomials.is_stationary(c) for c in widened]).all()
+    return jnp.where(
+        is_converged(fitting.search_status(spec, Settings(), found)), aicc + nobs * handicap, jnp.nan
+    )
 
 
 def _next_run(
     spec: Spec, max_order: int, family: Family, tried: Array, leader: _Leader
 ) -> tuple[_Agenda, Run]:
     """The first untried neighbour of the leader or, if there is none, the leader again to polish it."""
-    sample, differences, n_exog = family.sample, family.differences, len(family.constant) - 2
-    limits = _limits(spec, sample, differences)
-    nearby = jnp.concatenate([jnp.minimum(_FIRST, limits), leader.orders + _MOVES])
+    (smallest, largest), n_exog = family.limits, count_true(family.regressors)
+    nearby = jnp.concatenate([family.openers, leader.orders + _MOVES])
     total, codes = nearby[:, :4].sum(1), (nearby * _strides(spec)).sum(1)
-    possible = ((nearby >= 0) & (nearby <= limits)).all(1) & (total <= max_order)
-    possible &= (sample.nobs > total + nearby[:, 4] + n_exog + 2) & ~tried[codes]
-    possible &= (nearby[:, 4] > 0) | differences.any() | (sample.nobs >= _FEWEST_WITHOUT_MEAN)
+    possible = ((nearby >= smallest) & (nearby <= largest)).all(1) & (total <= max_order)
+    possible &= (family.sample.nobs > total + nearby[:, 4] + n_exog + 2) & ~tried[codes]
     more, index = possible.any(), jnp.argmax(possible)
     orders = jnp.where(more, element(nearby, index), leader.orders)
     start = candidates.slots_of(spec, max_order, family, orders).pack(jnp.where(more, 0, leader.minimum.x))
@@ -118,8 +120,7 @@ def _strategy(spec: Spec, max_order: int, may_have_gaps: bool) -> Strategy:
     def after_run(family: Family, agenda: _Agenda, found: Minimum) -> tuple[_Agenda, Run]:
         slots, leader = candidates.slots_of(spec, max_order, family, agenda.orders), agenda.leader
         found = found._replace(x=slots.expand(found.x), curvature=leader.minimum.curvature)
-        penalty = criteria.aicc(jnp, count_true(slots.free) + 1, family.sample.nobs.astype(found.x.dtype))
-        aicc = jnp.where(found.converged & _has_safe_roots(spec, found.x), 2 * found.value + penalty, jnp.nan)
+        aicc = _score(spec, family, slots.free, found)
         wins = agenda.is_last | (best_index(jnp.stack([leader.aicc, aicc])) == 1)
         leader = optax.tree.where(wins, _Leader(agenda.orders, aicc, found), leader)
         following, run = _next_run(spec, max_order, family, agenda.tried, leader)
@@ -132,12 +133,13 @@ def _strategy(spec: Spec, max_order: int, may_have_gaps: bool) -> Strategy:
 
 @per_series
 def search(
-    spec: Spec, max_order: int, may_have_gaps: bool, y: Array, exog: Array, differences: Array
+    spec: Spec, max_order: int, may_have_gaps: bool, y: Array, exog: Array, diagnosis: Diagnosis
 ) -> fitting.Solution:
     """Moves to the first neighbour with a lower AICc until there is none, then polishes."""
-    family, sample, basis = candidates.family_of(spec, may_have_gaps, y, exog, differences)
+    y, exog = outliers.filled(spec.period, diagnosis.outliers, y, exog)
+    family, sample, basis = candidates.family_of(spec, may_have_gaps, y, exog, diagnosis)
     free_of = partial(candidates.free_of, spec, family)
-    white_noise = jnp.array([0, 0, 0, 0, 1], jnp.int32) * _limits(spec, sample, differences)
+    white_noise = jnp.array([0, 0, 0, 0, 1], jnp.int32) * family.limits[1]
     nothing = unstarted(jnp.zeros_like(family.held))._replace(curvature=jnp.zeros((0, 0), y.dtype))
     leader = _Leader(white_noise, jnp.full((), jnp.inf, y.dtype), nothing)
     agenda, run = _next_run(spec, max_order, family, jnp.zeros(2 * _strides(spec)[-1], bool), leader)
@@ -146,11 +148,21 @@ def search(
     agenda, count = drive(Settings(), strategy, family, nobs, agenda, run._replace(wanted=wanted))
     leader = agenda.leader
     solution = fitting.solution_of(spec, Settings(), leader.minimum, sample, basis, free_of(leader.orders))
-    return solution._replace(orders=differences, evaluations=count)
+    # A constant is degenerate, but an exact line or season is as sound as a noisy one.
+    is_pattern = (solution.status == Status.DEGENERATE.value) & diagnosis.differences.any()
+    status = jnp.where(is_pattern, Status.OK.value, solution.status)
+    return solution._replace(status=status, orders=diagnosis.differences, evaluations=count)
 
 
-def fit(spec: Spec, max_order: int, may_have_gaps: bool, y: Array, exog: Array) -> Estimate:
-    """Selects and fits one series. Derivatives hold the chosen orders fixed."""
+def fit(
+    spec: Spec, max_order: int, max_outliers: int, may_have_gaps: bool, y: Array, exog: Array
+) -> tuple[Estimate, Array]:
+    """Selects and fits one series, also returned without its outliers. Derivatives hold the choices fixed."""
     frozen = lax.stop_gradient((y, exog))
-    solution = search(spec, max_order, may_have_gaps, *frozen, choose_differences(spec, *frozen))
-    return fitting.conclude(spec, may_have_gaps, solution, y, exog)
+    diagnosis = choose_differences(spec, *frozen, max_outliers=max_outliers)
+    solution = search(spec, max_order, may_have_gaps, *frozen, diagnosis)
+    x = fitting.maximum_of(
+        spec, may_have_gaps, solution, *outliers.filled(spec.period, diagnosis.outliers, y, exog)
+    )
+    y = jnp.where(diagnosis.outliers, jnp.nan, y)
+    return fitting.estimate_at(spec, solution, x, y, exog), y
