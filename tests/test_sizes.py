@@ -59,7 +59,7 @@ def test_a_size_past_its_limit_is_refused(call, message):
 
 
 def test_the_results_of_all_series_count_toward_the_limit(monkeypatch):
-    jts.sma(np.ones((2, 32)), 2, time_axis=1)
+    jts.sma(np.ones((101, 32)), 2, time_axis=1)
     monkeypatch.setattr(placement, "_HOST_BYTES", 100 * 32 * 8)
     assert jts.sma(np.ones((100, 32)), 2, time_axis=1).shape == (100, 32)
     with pytest.raises(ValueError, match="fewer series"):
