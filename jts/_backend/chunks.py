@@ -4,7 +4,6 @@ One compiled program serves any number of series and a range of lengths, the wor
 cache, and memory beyond the results does not grow with the panel.
 """
 
-import itertools
 import math
 import threading
 from collections.abc import Callable, Iterable, Sequence
@@ -55,16 +54,17 @@ def run(
         for index, leaf in enumerate(program.results.packed)
     ]
 
-    # The running program reads these flags where they lie, so clearing them ends it after its present series.
-    going = _aligned_empty((program.rows // program.width,), np.dtype(bool), program.rows > program.width)
-    going.fill(True)
+    orders = _Orders(program)
 
     def work(spans: Iterable[slice], report: Callable[[int], Any] = lambda _: None) -> None:
         stages = [_Stage(*pair, program) for pair in zip(inputs, program.arguments.packed)]
         with jax.enable_x64(job.dtype == np.float64), jax.disable_jit(False), platforms.unchecked():
-            for span in itertools.takewhile(lambda _: going[0], spans):
+            for span in spans:
                 size = span.stop - span.start
-                results = program.call(np.int32(size), going, *(stage.load(span) for stage in stages))
+                wanted = orders.place(size)
+                if orders.are_cancelled:
+                    return
+                results = program.call(wanted, *(stage.load(span) for stage in stages))
                 for output, result, leaf in zip(outputs, results, program.results.packed):
                     rows = np.asarray(interrupts.when_ready(result))[:size]
                     output[span] = rows[:, padding:] if leaf.timed else rows
@@ -86,7 +86,7 @@ def run(
         # XLA runs a thread's programs in order, and this thread's last one may still be running.
         interrupts.in_background(work_through) if interrupts.is_work_abandoned() else work_through()
     except BaseException:
-        going.fill(False)
+        orders.cancel()
         raise
     return program.results.unpack(np, outputs, count), program.result_tree
 
@@ -117,6 +117,29 @@ def _aligned_empty(shape: Sequence[int], dtype: np.dtype, however_small: bool = 
     raw = np.empty(size + _ALIGNMENT, np.uint8)
     offset = -raw.ctypes.data % _ALIGNMENT
     return raw[offset : offset + size].view(dtype).reshape(shape)
+
+
+class _Orders:
+    """Flags for the parts of a chunk that are wanted.
+
+    A running program reads them where they lie, so clearing them ends it after its present series.
+    """
+
+    def __init__(self, program: Program) -> None:
+        self.width, self.parts, self.are_cancelled = program.width, program.rows // program.width, False
+        self._by_thread: dict[int, np.ndarray] = {}
+
+    def place(self, count: int) -> np.ndarray:
+        flags = _aligned_empty((self.parts + 1,), np.dtype(bool), however_small=self.parts > 1)
+        flags.fill(False)
+        flags[: -(-count // self.width)] = True
+        self._by_thread[threading.get_ident()] = flags
+        return flags
+
+    def cancel(self) -> None:
+        self.are_cancelled = True
+        for flags in list(self._by_thread.values()):
+            flags.fill(False)
 
 
 class _Stage:

@@ -35,10 +35,10 @@ class Limits(NamedTuple):
 
 
 class Program(NamedTuple):
-    """`call(count, going, *packed)` gives the packed results of the first `count` of `rows` series.
+    """`call(wanted, *packed)` gives the packed results of `rows` series.
 
-    It takes them `width` at a time, so it spends nothing on the spare rows after that. It gives up at
-    the first of those parts whose flag in `going` is false.
+    It takes them in parts of `width`, and ends at the first whose flag in `wanted` is false. So it spends
+    nothing on spare rows. One more flag, always false, follows that of the last part.
     """
 
     call: Callable
@@ -110,7 +110,7 @@ def _lowered(one: Callable, arguments: Packing, results: Packing, rows: int, wid
     inputs = [jax.ShapeDtypeStruct((rows if x.mapped else 1, *x.shape), x.dtype) for x in arguments.packed]
     part = functools.partial(_part, one, arguments, results, width)
     chunk = functools.partial(_chunk, part, arguments, results, rows, width)
-    return jax.jit(chunk).lower(np.int32(0), np.ones(rows // width, bool), *inputs)
+    return jax.jit(chunk).lower(np.zeros(rows // width + 1, bool), *inputs)
 
 
 def _part(one: Callable, arguments: Packing, results: Packing, width: int, *packed: Array) -> list[Array]:
@@ -128,12 +128,11 @@ def _chunk(
     results: Packing,
     rows: int,
     width: int,
-    count: Array,
-    going: Array,
+    wanted: Array,
     *packed: Array,
 ) -> list[Array]:
     def goes_on(state: tuple[Array, list[Array]]) -> Array:
-        return (state[0] * width < count) & lax.dynamic_index_in_dim(going, state[0], keepdims=False)
+        return lax.dynamic_index_in_dim(wanted, state[0], keepdims=False)
 
     def fill(state: tuple[Array, list[Array]]) -> tuple[Array, list[Array]]:
         index, outputs = state
