@@ -378,7 +378,7 @@ def no_news(y: Any, depth: int) -> tuple[Predictions, Array]:
     xp, batch = namespace(y), (slice(None),) * depth
     point = y[(*batch, slice(1))]
     flags = xp.zeros_like(y[(*batch, *(0,) * (y.ndim - depth))], bool)
-    return Predictions(*(xp.full_like(point, np.nan) for _ in Predictions._fields)), flags[()]
+    return Predictions(*(xp.zeros_like(point) for _ in Predictions._fields)), flags[()]
 
 
 def _copy(tree: Any) -> Any:
