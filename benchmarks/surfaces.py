@@ -73,7 +73,7 @@ def normality_surfaces(rng, draws=60_000):
 def kpss_surfaces(rng, draws=40_000, lengths=(10, 13, 16, 20, 24, 28, 32, 40, 50, 64, 90, 128, 200)):
     fitted, levels = {}, 1 - np.array(kpss.LEVELS)
     for trend in ("c", "ct"):
-        measure = jax.jit(jax.vmap(partial(kpss.measure, trend, None, True)))
+        measure = jax.jit(jax.vmap(partial(kpss.measure, trend, None, True, False)))
         chosen, given = [], []
         for n in lengths:
             noise = rng.standard_normal((draws, n))

@@ -8,6 +8,7 @@ from jax import Array
 
 from jts._api.failures import warn_of_failures
 from jts._api.forecast import normal_quantile
+from jts._api.gaps import may_be_broken, may_hold_nan
 from jts._api.rank import johansen
 from jts._boundary import checks
 from jts._boundary.data import Data, is_ragged, read_series, read_system
@@ -89,7 +90,9 @@ def correlogram(y: Any, lags: int, *, level: float = 0.95, time_axis: int | None
     """`acf` and `pacf` with their confidence bands."""
     data = read_series(y, time_axis, calendar=True)
     quantile = Operand(as_real(normal_quantile(level), "level"))
-    return run(correlation.correlogram, (_lags(lags, data),), data.operand, quantile)._labelled(data.labels)
+    return run(correlation.correlogram, _lag_options(lags, data), data.operand, quantile)._labelled(
+        data.labels
+    )
 
 
 def autocovariance(y: Any, lags: int) -> Array:
@@ -105,7 +108,7 @@ def cross_correlation(y: Any, lags: int) -> Array:
 def cross_correlation_band(y: Any, lags: int, *, level: float = 0.95) -> Array:
     """The half-widths of the band that holds `cross_correlation` of independent white noises."""
     data, quantile = read_system(y, calendar=True), Operand(as_real(normal_quantile(level), "level"))
-    bands = run(correlation.cross_correlation_band, (_lags(lags, data),), data.operand, quantile)
+    bands = run(correlation.cross_correlation_band, _lag_options(lags, data), data.operand, quantile)
     return data.per_series(bands, ("lag", "variable", "other"))
 
 
@@ -124,7 +127,7 @@ def yule_walker(y: Any, order: int, *, time_axis: int | None = None) -> YuleWalk
             f"the series or {_MOST_UNKNOWNS:,}. For separate series, pass `time_axis`."
         )
     function = correlation.vector_yule_walker if joint else correlation.yule_walker
-    return run(function, (_lags(order, data, "order"),), data.operand)._labelled(data.labels)
+    return run(function, _lag_options(order, data, "order"), data.operand)._labelled(data.labels)
 
 
 def jarque_bera(y: Any, *, small_sample: bool = True, time_axis: int | None = None) -> TestResult:
@@ -145,7 +148,11 @@ def ljung_box(
     widens that distribution if there are gaps, or if the lags exceed 22% of the series.
     """
     data, fitted = read_series(y, time_axis, calendar=True), checks.whole_number(fitted, "fitted")
-    static = _lags(checks.whole_number(lags, "lags", fitted + 1), data), bool(small_sample)
+    static = (
+        _lags(checks.whole_number(lags, "lags", fitted + 1), data),
+        bool(small_sample),
+        may_be_broken(data),
+    )
     return run(portmanteau.ljung_box, static, data.operand, Operand(np.int32(fitted)))._labelled(data.labels)
 
 
@@ -191,7 +198,8 @@ def kpss(
     """
     data = read_series(y, time_axis, calendar=True)
     static = checks.one_of(trend, "trend", ("c", "ct")), None if lags is None else _lags(lags, data)
-    return _reported(run(kpss_test.kpss, (*static, bool(small_sample)), data.operand), data)
+    options = *static, bool(small_sample), may_be_broken(data)
+    return _reported(run(kpss_test.kpss, options, data.operand), data)
 
 
 def engle_granger(
@@ -223,7 +231,7 @@ def engle_granger(
             f"`x` must have the {data.length} points of `y`, and 1 to 5 variables; "
             f"got {other.tree.shape[-2:]}."
         )
-    options = _unit_root_options(trend, lags, max_lags, small_sample, data)
+    options = _unit_root_options(trend, lags, max_lags, small_sample, data, other.tree)
     return _reported(run(unit_root.engle_granger, options, data.operand, other, slow=True), data)
 
 
@@ -254,12 +262,18 @@ def _lags(lags: int, data: Data, name: str = "lags") -> int:
     return lags
 
 
+def _lag_options(lags: int, data: Data, name: str = "lags") -> tuple[int, bool]:
+    """The variables of a system that start or end apart have gaps in their pairs too."""
+    is_system = data.values.ndim > len(data.batch) + 1
+    return _lags(lags, data, name), may_hold_nan(data.values) if is_system else may_be_broken(data)
+
+
 def _by_lag(function: Callable, data: Data, lags: int, axes: tuple[str, ...] = ()) -> Array:
-    return data.per_series(run(function, (_lags(lags, data),), data.operand), ("lag", *axes))
+    return data.per_series(run(function, _lag_options(lags, data), data.operand), ("lag", *axes))
 
 
 def _unit_root_options(
-    trend: str | None, lags: int | None, max_lags: int | None, small_sample: bool, data: Data
+    trend: str | None, lags: int | None, max_lags: int | None, small_sample: bool, data: Data, *others: Any
 ) -> tuple:
     if trend is not None or not small_sample:
         trend = checks.one_of("c" if trend is None else trend, "trend", ("n", "c", "ct"))
@@ -267,7 +281,8 @@ def _unit_root_options(
         raise ValueError(f"{lags} `lags` leave no degrees of freedom in {data.length} points; use fewer.")
     if max_lags is not None:
         max_lags = min(checks.whole_number(max_lags, "max_lags"), data.length // 3)
-    return (unit_root.Options(trend, lags, max_lags, bool(small_sample)),)
+    may_have_gaps = may_be_broken(data) or may_hold_nan(*others)
+    return (unit_root.Options(trend, lags, max_lags, bool(small_sample), may_have_gaps),)
 
 
 def _reported(result: UnitRootTest, data: Data) -> UnitRootTest:

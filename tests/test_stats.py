@@ -138,6 +138,14 @@ def test_adf_with_gaps_and_beyond_its_table():
     assert result.pvalue[1] > 0.05
 
 
+def test_missing_ends_are_no_gaps():
+    def results(y):
+        return jax.tree.leaves([stats.adf(y), stats.kpss(y), stats.ljung_box(y, 8), stats.correlogram(y, 12)])
+
+    for ours, theirs in zip(results(np.pad(RAGGED[0], 2, constant_values=np.nan)), results(RAGGED[0])):
+        assert_allclose(ours, theirs)
+
+
 def test_adf_closes_gaps_and_adds_a_trend_for_a_clear_drift():
     noise = np.random.default_rng(1).normal(size=200)
     gapped, drifting = oracles.with_gaps(oracles.arma_panel(1, 200)[0], 0.5), (1 + noise).cumsum()

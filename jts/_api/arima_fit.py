@@ -8,8 +8,9 @@ from jax import Array
 
 from jts._api.fit import Fit
 from jts._api.forecast import Forecast
+from jts._api.gaps import may_be_broken
 from jts._boundary import checks
-from jts._boundary.data import may_have_gaps
+from jts._boundary.data import Data, may_have_gaps
 from jts._boundary.execute import Operand, run
 from jts._math import criteria
 from jts._math.arima import information
@@ -45,7 +46,7 @@ class ARIMAFit(Fit):
             lags = max(2 * self._spec.period, 10, self._spec.n_arma + 3)
         lags = checks.whole_number(lags, "lags", 1)
         fitted = Operand(self._n_lag_coefficients, np.shape(self._n_lag_coefficients))
-        static = lags, bool(small_sample)
+        static = lags, bool(small_sample), may_be_broken(Data(self._standardized.tree, self.batch_shape))
         return run(portmanteau.ljung_box, static, self._standardized, fitted)._labelled(self._labels)
 
     def jarque_bera(self, *, small_sample: bool = True) -> TestResult:

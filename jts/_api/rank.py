@@ -3,6 +3,7 @@
 from typing import Any
 
 from jts._api.failures import warn_of_failures
+from jts._api.gaps import may_hold_nan
 from jts._api.vecm import VECM
 from jts._boundary.execute import run
 from jts._math.multivariate.johansen import JohansenTest, rank_tests
@@ -32,6 +33,7 @@ def johansen(
     """
     model = VECM(diff_lags, 0, deterministic, seasons)
     data, regressors = model._read_for_fit(y, exog)
-    result = run(rank_tests, (model._spec, bool(small_sample)), data.operand, regressors)
+    static = model._spec, bool(small_sample), may_hold_nan(data.values, regressors.tree)
+    result = run(rank_tests, static, data.operand, regressors)
     warn_of_failures(result.status, stacklevel=3)
     return result._labelled(data.labels)

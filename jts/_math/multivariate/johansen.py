@@ -124,17 +124,20 @@ def surface_variables(spec: vecm.Spec, design: Design) -> tuple[Array, list[Arra
 
 
 @per_series
-def _ratios(spec: vecm.Spec, y: Array, exog: Array) -> tuple[Array, Design, Array, Array]:
+def _ratios(
+    spec: vecm.Spec, may_have_gaps: bool, y: Array, exog: Array
+) -> tuple[Array, Design, Array, Array]:
     def compute(y: Array, exog: Array) -> tuple[Array, Design, Array, Array]:
         (blocks, count, status), k = vecm.reduced_rank(spec, y, exog), y.shape[1]
         lagged = slice(blocks.short_run - k * spec.diff_lags, blocks.short_run)
         gamma = solve_triangular(blocks.r[lagged, lagged], blocks.r[lagged, -k:])
         persistence = jnp.trace(gamma.reshape(spec.diff_lags, k, k).sum(0)) / k
         trends, dropped = jnp.arange(k, 0, -1, y.dtype), count_true(blocks.dropped)
-        steps = gaps.steps_between(gaps.rows_with_lags(spec.diff_lags + 1, y, exog)).astype(y.dtype)
         # Each seasonal dummy or regressor hides one row's shocks, as a gap does.
-        others = (lagged.start - spec.free_powers - dropped).astype(y.dtype)
-        coverage = coverage_of(steps, trends) * (1 - others / count)
+        coverage = jnp.full(k, 1 - (lagged.start - spec.free_powers - dropped).astype(y.dtype) / count)
+        if may_have_gaps:
+            steps = gaps.steps_between(gaps.rows_with_lags(spec.diff_lags + 1, y, exog))
+            coverage *= coverage_of(steps.astype(y.dtype), trends)
         residual_df = jnp.full(k, count - (len(blocks.r) - k - dropped), y.dtype)
         design = Design(trends, residual_df, coverage, jnp.full(k, persistence))
         return squared_singular_values(vecm.signal_to_noise(blocks)), design, count, status
@@ -142,8 +145,10 @@ def _ratios(spec: vecm.Spec, y: Array, exog: Array) -> tuple[Array, Design, Arra
     return unless_failed(compute, y, exog)
 
 
-def rank_tests(spec: vecm.Spec, small_sample: bool, y: Array, exog: Array) -> JohansenTest:
-    ratios, design, count, status = _ratios(spec, y, exog)
+def rank_tests(
+    spec: vecm.Spec, small_sample: bool, may_have_gaps: bool, y: Array, exog: Array
+) -> JohansenTest:
+    ratios, design, count, status = _ratios(spec, may_have_gaps, y, exog)
     steps = jnp.log1p(ratios)
     log_ratios = jnp.stack([jnp.cumsum(steps[::-1])[::-1], steps], -1)
     size = count - y.shape[1] * (spec.diff_lags + 1) * small_sample

@@ -130,7 +130,7 @@ def _portmanteau(
     scores = jax.vmap(standardize)(jnp.where(white.complete[None], regressors, jnp.nan))[0].deviations
     regressors = jnp.concatenate([white.complete[None], scores])
     moments, first = _moments_with_lags(lags, white, regressors) / count, len(regressors)
-    pairs = gaps.pairs_at_lags(white.complete.astype(count.dtype), lags)[1:]
+    pairs = gaps.pairs_at_lags(True, white.complete.astype(count.dtype), lags)[1:]
     weights = jnp.repeat(count / jnp.sqrt(jnp.maximum(pairs, 1)), k)
     with_regressors, with_residuals, among_lags = jnp.split(
         moments[:, first + k :] * weights[None], [first, first + k]

@@ -61,17 +61,17 @@ class _Autocorrelations(NamedTuple):
     values: Array
     sizes: Array
     span: Array
-    gapped: Array
+    gapped: Array | bool
     valid: Array
 
 
-def _autocorrelations(lags: int, y: Array) -> _Autocorrelations:
+def _autocorrelations(lags: int, may_have_gaps: bool, y: Array) -> _Autocorrelations:
     scores, valid = standardize(y)
     rows, observed = scores.deviations[None], scores.observed[None]
-    sums, sizes = (x[:, 0, 0] for x in gaps.restored_products(rows, observed, lags))
+    sums, sizes = (x[:, 0, 0] for x in gaps.restored_products(may_have_gaps, rows, observed, lags))
     values = jnp.where(valid, sums / jnp.where(valid, sums[0], 1), jnp.arange(lags + 1) == 0)
     span = jnp.maximum(gaps.span_of(scores.observed), 1).astype(y.dtype)
-    return _Autocorrelations(values, sizes, span, gaps.has_gaps(observed), valid)
+    return _Autocorrelations(values, sizes, span, gaps.has_gaps(may_have_gaps, observed), valid)
 
 
 def partials_of(acf: Array) -> Array:
@@ -117,20 +117,20 @@ def _partials(sample: _Autocorrelations) -> tuple[Array, Array]:
 
 
 @per_series
-def acf(lags: int, y: Array) -> Array:
-    sample = _autocorrelations(lags, y)
+def acf(lags: int, may_have_gaps: bool, y: Array) -> Array:
+    sample = _autocorrelations(lags, may_have_gaps, y)
     return jnp.where(sample.valid, sample.values, jnp.nan)
 
 
 @per_series
-def pacf(lags: int, y: Array) -> Array:
-    sample = _autocorrelations(lags, y)
+def pacf(lags: int, may_have_gaps: bool, y: Array) -> Array:
+    sample = _autocorrelations(lags, may_have_gaps, y)
     return jnp.where(sample.valid, _partials(sample)[0], jnp.nan)
 
 
 @per_series
-def correlogram(lags: int, y: Array, quantile: Array) -> Correlogram:
-    sample = _autocorrelations(lags, y)
+def correlogram(lags: int, may_have_gaps: bool, y: Array, quantile: Array) -> Correlogram:
+    sample = _autocorrelations(lags, may_have_gaps, y)
     partials, noise = _partials(sample)
     earlier = shifts.lagged(jnp.cumsum(sample.values**2), 1, 1) - 1
     errors = jnp.sqrt(1 / sample.sizes + 2 * earlier / sample.span), lax.rsqrt(sample.span) + noise
@@ -147,30 +147,30 @@ class _Autocovariances(NamedTuple):
     valid: Array
 
 
-def _autocovariances(lags: int, y: Array) -> _Autocovariances:
+def _autocovariances(lags: int, may_have_gaps: bool, y: Array) -> _Autocovariances:
     centered = jax.vmap(center)(y.T)
     rows = centered.deviations * lax.rsqrt(jnp.maximum(centered.nobs, 1))[:, None]
-    values, sizes = gaps.restored_products(rows, centered.observed, lags)
+    values, sizes = gaps.restored_products(may_have_gaps, rows, centered.observed, lags)
     return _Autocovariances(values, sizes, centered.observed, centered.finite & (centered.nobs > 0))
 
 
 @per_series
-def autocovariance(lags: int, y: Array) -> Array:
-    values, _, _, valid = _autocovariances(lags, y)
+def autocovariance(lags: int, may_have_gaps: bool, y: Array) -> Array:
+    values, _, _, valid = _autocovariances(lags, may_have_gaps, y)
     return jnp.where(valid[:, None] & valid, values, jnp.nan)
 
 
 @per_series
-def cross_correlation(lags: int, y: Array) -> Array:
-    values, _, _, valid = _autocovariances(lags, y)
+def cross_correlation(lags: int, may_have_gaps: bool, y: Array) -> Array:
+    values, _, _, valid = _autocovariances(lags, may_have_gaps, y)
     valid &= jnp.diagonal(values[0]) > 0
     std = jnp.sqrt(jnp.where(valid, jnp.diagonal(values[0]), 1))
     return safe_divide(values, std[:, None] * std, valid[:, None] & valid)
 
 
 @per_series
-def cross_correlation_band(lags: int, y: Array, quantile: Array) -> Array:
-    _, sizes, _, valid = _autocovariances(lags, y)
+def cross_correlation_band(lags: int, may_have_gaps: bool, y: Array, quantile: Array) -> Array:
+    _, sizes, _, valid = _autocovariances(lags, may_have_gaps, y)
     return jnp.where(valid[:, None] & valid, quantile * lax.rsqrt(sizes), jnp.nan)
 
 
@@ -193,7 +193,9 @@ def _made_definite(sample: _Autocovariances) -> Array:
     errors = (1 - corr**2) * safe_sqrt(1 / sample.sizes - 1 / gaps.span_of(sample.observed.any(0)))
     floor = errors.at[0].set(jnp.where(np.eye(len(std)), 1, errors[0])).min() * (gamma.size > 1)
     least = jnp.linalg.eigvalsh(_block_toeplitz(corr, len(corr)))[0]
-    added = jnp.where(gaps.has_gaps(sample.observed), jnp.maximum(jnp.maximum(floor, -least) - least, 0), 0)
+    added = jnp.where(
+        gaps.has_gaps(True, sample.observed), jnp.maximum(jnp.maximum(floor, -least) - least, 0), 0
+    )
     return gamma.at[0].add(jnp.diag(added * variances)) / (1 + added)
 
 
@@ -206,13 +208,15 @@ def _solve_yule_walker(gamma: Array) -> tuple[Array, Array, Array]:
 
 
 @per_series
-def vector_yule_walker(order: int, y: Array) -> VectorYuleWalker:
-    sample = _autocovariances(order, y)
-    gamma = general_if(gaps.has_gaps(sample.observed), lambda: _made_definite(sample), lambda: sample.values)
+def vector_yule_walker(order: int, may_have_gaps: bool, y: Array) -> VectorYuleWalker:
+    sample = _autocovariances(order, may_have_gaps, y)
+    gamma = general_if(
+        gaps.has_gaps(may_have_gaps, sample.observed), lambda: _made_definite(sample), lambda: sample.values
+    )
     *estimates, unique = _solve_yule_walker(gamma)
     return blank_unless(sample.valid.all() & unique, VectorYuleWalker(*estimates))
 
 
-def yule_walker(order: int, y: Array) -> YuleWalker:
-    estimates = vector_yule_walker(order, y[:, None])
+def yule_walker(order: int, may_have_gaps: bool, y: Array) -> YuleWalker:
+    estimates = vector_yule_walker(order, may_have_gaps, y[:, None])
     return YuleWalker(estimates.ar[:, 0, 0], estimates.cov[0, 0])

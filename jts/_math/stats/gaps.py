@@ -1,4 +1,7 @@
-"""What statistics need in order to allow for missing points between observed ones."""
+"""What statistics need in order to allow for missing points between observed ones.
+
+Unless `may_have_gaps`, there are none, and the code for them is left out.
+"""
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -15,9 +18,9 @@ def span_of(observed: Array) -> Array:
     return jnp.maximum(after_last_true(observed) - first_true(observed), 0)
 
 
-def has_gaps(observed: Array) -> Array:
+def has_gaps(may_have_gaps: bool, observed: Array) -> Array | bool:
     """Whether any of (k, T) variables is missing within the span of them all."""
-    return count_true(observed) < len(observed) * span_of(observed.any(0))
+    return may_have_gaps and count_true(observed) < len(observed) * span_of(observed.any(0))
 
 
 def rows_with_lags(lags: int, y: Array, exog: Array) -> Array:
@@ -31,8 +34,8 @@ def steps_between(observed: Array) -> Array:
     return jnp.where(observed, 1 + shifts.lagged(recurrences.run_lengths(begun & ~observed), 1, 0), 0)
 
 
-def close_gaps(y: Array) -> Array:
-    """The observed points in order at the end, after NaN."""
+def close_gaps(may_have_gaps: bool, y: Array) -> Array:
+    """The observed points in order and side by side, with NaN around them."""
     observed, length = ~jnp.isnan(y), len(y)
 
     # Each point moves by the number of missing ones after it, one binary digit at a time. None collide.
@@ -48,20 +51,20 @@ def close_gaps(y: Array) -> Array:
         steps = jnp.array([1 << digit for digit in range(length.bit_length())], jnp.int32)
         return lax.scan(move, (y, jnp.where(observed, missing[-1] - missing, 0)), steps)[0][0]
 
-    return general_if(first_true(observed) + count_true(observed) < length, closed, lambda: y)
+    return general_if(has_gaps(may_have_gaps, observed[None]), closed, lambda: y)
 
 
-def pairs_at_lags(present: Array, lags: int) -> Array:
+def pairs_at_lags(may_have_gaps: bool, present: Array, lags: int) -> Array:
     """The number of observed pairs at lags 0 to `lags`, for a series of ones and zeros."""
     observed = present > 0
     return general_if(
-        has_gaps(observed[None]),
+        has_gaps(may_have_gaps, observed[None]),
         lambda: jnp.round(windows.lagged_products(present[None], lags)[:, 0, 0]),
         lambda: jnp.maximum(count_true(observed) - jnp.arange(lags + 1), 0).astype(present.dtype),
     )
 
 
-def restored_products(rows: Array, observed: Array, most: int) -> tuple[Array, Array]:
+def restored_products(may_have_gaps: bool, rows: Array, observed: Array, most: int) -> tuple[Array, Array]:
     """The `lagged_products` of (k, T) rows that are zero at gaps, scaled to make up for the missing pairs.
 
     Each sum grows by the share of the two variables' squares that its pairs leave out. Counting pairs
@@ -85,4 +88,4 @@ def restored_products(rows: Array, observed: Array, most: int) -> tuple[Array, A
         added = possible * (possible / jnp.maximum(paired[:, k:, k:], 1) - 1)
         return sums * growth, span / (1 + added / span)
 
-    return general_if(has_gaps(observed), restored, lambda: (sums, jnp.full_like(sums, span)))
+    return general_if(has_gaps(may_have_gaps, observed), restored, lambda: (sums, jnp.full_like(sums, span)))

@@ -71,7 +71,9 @@ def _share_of_variance(trend: str, lags: Array, residuals: Array) -> Array:
 
 
 @per_series
-def measure(trend: str, lags: Array | int | None, small_sample: bool, y: Array) -> tuple[Array, ...]:
+def measure(
+    trend: str, lags: Array | int | None, small_sample: bool, may_have_gaps: bool, y: Array
+) -> tuple[Array, ...]:
     """The statistic, the value that its p-value is of, the lags, n, and a status."""
 
     def compute(y: Array) -> tuple[Array, ...]:
@@ -79,7 +81,7 @@ def measure(trend: str, lags: Array | int | None, small_sample: bool, y: Array) 
         if not small_sample:
             statistic, *sizes = _statistic(lags, len(y), residuals)
             return statistic, statistic, *sizes, status
-        residuals = gaps.close_gaps(residuals)
+        residuals = gaps.close_gaps(may_have_gaps, residuals)
         most = count_true(~jnp.isnan(residuals)) // POINTS_PER_LAG
         statistic, order, count = _statistic(lags, most, residuals)
         share = _share_of_variance(trend, order, residuals) if lags is None else 1
@@ -92,8 +94,8 @@ def surface_variables(lags: Array | int, n: Array) -> list[Array]:
     return [FEWEST_POINTS / jnp.maximum(n, FEWEST_POINTS), jnp.minimum(lags / jnp.maximum(n, 1), WIDEST)]
 
 
-def kpss(trend: str, lags: int | None, small_sample: bool, y: Array) -> UnitRootTest:
-    statistic, value, order, count, status = measure(trend, lags, small_sample, y)
+def kpss(trend: str, lags: int | None, small_sample: bool, may_have_gaps: bool, y: Array) -> UnitRootTest:
+    statistic, value, order, count, status = measure(trend, lags, small_sample, may_have_gaps, y)
     if small_sample:
         name = f"kpss {trend} {'chosen' if lags is None else 'given'}"
         value = surfaces.to_limit(name, value, surface_variables(order, count.astype(y.dtype)))

@@ -17,18 +17,21 @@ _EXCESS_VARIANCE = 1.5
 
 
 @per_series
-def _ljung_box_statistic(lags: int, y: Array) -> tuple[Array, Array, Array, Array]:
+def _ljung_box_statistic(lags: int, may_have_gaps: bool, y: Array) -> tuple[Array, Array, Array, Array]:
     """The statistic, the lags at which any pair is observed, n, and the span of the series."""
     scores, valid = standardize(y)
     sums = windows.lagged_products(scores.deviations[None], lags)[1:, 0, 0]
-    pairs, count = gaps.pairs_at_lags(scores.observed.astype(y.dtype), lags)[1:], jnp.maximum(scores.nobs, 1)
+    pairs, count = (
+        gaps.pairs_at_lags(may_have_gaps, scores.observed.astype(y.dtype), lags)[1:],
+        jnp.maximum(scores.nobs, 1),
+    )
     statistic = (1 + 2 / count) * (sums**2 / jnp.maximum(pairs, 1)).sum()
     tested = (pairs > 0).sum(dtype=jnp.int32)
     return jnp.where(valid, statistic, jnp.nan), tested, count, gaps.span_of(scores.observed).astype(y.dtype)
 
 
-def ljung_box(lags: int, small_sample: bool, y: Array, fitted: Array) -> TestResult:
-    statistic, tested, count, span = _ljung_box_statistic(lags, y)
+def ljung_box(lags: int, small_sample: bool, may_have_gaps: bool, y: Array, fitted: Array) -> TestResult:
+    statistic, tested, count, span = _ljung_box_statistic(lags, may_have_gaps, y)
     df = tested - fitted
     mean, share = df.astype(y.dtype), tested / jnp.maximum(span, 1)
     is_corrected = small_sample & ((share > _FEW_LAGS) | (count < span))

@@ -54,6 +54,7 @@ class Options:
     lags: int | None
     most: int | None
     small_sample: bool
+    may_have_gaps: bool
 
 
 class _Regression(NamedTuple):
@@ -91,7 +92,7 @@ def _dickey_fuller(options: Options, y: Array) -> _Regression:
         drift, is_clear = _drift(y)
         has_slope = is_clear | (options.trend == "ct")
         y -= jnp.where(has_slope, drift, 0) * trend_rows(trend, first_true(jnp.isfinite(y)), y)[1]
-    y = gaps.close_gaps(y)
+    y = gaps.close_gaps(options.may_have_gaps, y)
     observed = jnp.isfinite(y)
     first, n = first_true(observed), count_true(observed)
     y = jnp.where(observed, y, 0) if trend == "n" else center(y).deviations
@@ -106,7 +107,7 @@ def _dickey_fuller(options: Options, y: Array) -> _Regression:
         rows = jnp.stack([*terms, shifts.lagged(y, 1, 0), *past, change])
         place = jnp.arange(len(rows)) - len(terms)
         unused = (place > order) & (place <= width) | (place < 0) & (place + len(terms) >= n_terms)
-        complete = jnp.arange(len(y)) > first + order
+        complete = observed & (jnp.arange(len(y)) > first + order)
         floor = jnp.where((place < 0) | unused, 0, noise)
         return least_squares.factorize(jnp.where(complete, rows, 0), unused, floor), count_true(complete)
 
