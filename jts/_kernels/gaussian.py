@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jts._backend import loops, platforms
 from jts._kernels.derivatives import push_forward, value_and_jacobian
@@ -74,7 +74,10 @@ def log_likelihood(innovations: Innovations, count: Array, variance: Array | flo
     """The log density of `count` points whose covariance is `variance` times the filter's."""
     errors, log_det = innovations
     constant = count * (math.log(2 * math.pi) + jnp.log(variance))
-    return -(constant + log_det + sum_of_squares(errors) / variance) / 2
+    unit = lax.stop_gradient(
+        variance
+    )  # The derivative of a quotient squares the divisor, which can overflow.
+    return -(constant + log_det + sum_of_squares(errors) / unit / (variance / unit)) / 2
 
 
 def profile_loss(innovations: Innovations, count: Array) -> Array:

@@ -20,12 +20,12 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jts._backend import loops, platforms
-from jts._backend.indexing import element, pick
+from jts._backend.indexing import pick
 from jts._backend.loops import Steps, reversible_scan_from, scan_from
 from jts._backend.rules import with_reference
-from jts._kernels import schur, stretches
+from jts._kernels import schur, square_root, stretches
 from jts._kernels.gaussian import Innovations, Recursion
-from jts._kernels.linalg import epsilon, row_sums, safe_sqrt, semidefinite_cholesky
+from jts._kernels.linalg import epsilon, row_sums, safe_sqrt
 from jts._kernels.shifts import advance, resize
 
 
@@ -76,30 +76,41 @@ def _outer(left: Array, right: Array) -> Array:
     return left[:, None] * right
 
 
-def _phase(system: System, t: Array) -> System:
-    period = len(system.variance)
-    return jax.tree.map(lambda x: x[0] if period == 1 else element(x, t % period), system)
-
-
 def _predict(mean: Array, point: Observations) -> Array:
     return mean[0] if point.offset is None else mean[0] + point.offset
 
 
-def _update(belief: Belief, phase: System, point: Observations, gains: Array | None) -> tuple[Belief, Array]:
-    """Takes in one point; also returns the error variance of its prediction."""
-    (ar, ma, shock_variance), prediction = phase, _predict(belief.mean, point)
-    variance = jnp.maximum(belief.cov[0, 0], -shock_variance / 2) + shock_variance
-    cross = advance(belief.cov[0]) + shock_variance * ma
-    optimal = ar + cross / variance
+def _with_next_state(cov: Array, phase: System) -> tuple[Array, Array]:
+    """The variance of the next error, and its covariance with the state after it, the AR term aside."""
+    variance = jnp.maximum(cov[0, 0], -phase.variance / 2) + phase.variance
+    return variance, advance(cov[0]) + phase.variance * phase.ma
+
+
+def _next_covariance(cov: Array, phase: System, variance: Array, cross: Array) -> Array:
+    """The state's covariance once the next point is known."""
+    shifted = lax.pad(cov, jnp.zeros((), cov.dtype), [(-1, 1, 0)] * 2)
+    return shifted + (_outer(phase.ma, phase.ma) * phase.variance - _outer(cross, cross) * (1 / variance))
+
+
+def _update(
+    belief: Belief, phase: System, point: Observations, gains: Array | None, root: Array | None = None
+) -> tuple[Belief, Array, Array | None]:
+    """Takes in one point; also returns the error variance of its prediction, and the next `root`.
+
+    If there is a `root`, the state's covariance is `belief.cov + root.T @ root`.
+    """
+    prediction, (variance, cross) = _predict(belief.mean, point), _with_next_state(belief.cov, phase)
+    optimal, cov = phase.ar + cross / variance, _next_covariance(belief.cov, phase, variance, cross)
+    if root is not None:
+        effects, (root, variance, added) = root[:, 0], square_root.condition(root, cross / variance, variance)
+        optimal += added
     fixed = 0 if gains is None or point.gain_index is None else pick(gains, point.gain_index)
     gain = jnp.where(point.regular, optimal, fixed)
-    mean = advance(belief.mean) + ar * prediction + gain * (point.values - prediction)
-    cov = (
-        lax.pad(belief.cov, jnp.zeros((), mean.dtype), [(-1, 1, 0)] * 2)
-        + (_outer(ma, ma) * shock_variance - _outer(cross, cross) * (1 / variance))
-        + _outer(optimal - gain, optimal - gain) * variance
-    )
-    return Belief(mean, cov), variance
+    mean = advance(belief.mean) + phase.ar * prediction + gain * (point.values - prediction)
+    if root is None:
+        return Belief(mean, cov + _outer(optimal - gain, optimal - gain) * variance), variance, None
+    root, removed = square_root.exchange(root, effects, (optimal - gain) * jnp.sqrt(variance), ~point.regular)
+    return Belief(mean, cov + _outer(removed, removed)), variance, root
 
 
 def _rows(data: Observations, period: int) -> Observations:
@@ -114,16 +125,38 @@ def _through_row(step: Callable, system: System, carry: Any, points: Observation
     return carry, jax.tree.map(lambda x: x[None], outputs)
 
 
-class _Progress(NamedTuple):
-    """A belief, and for how many points in a row it has been as good as knowledge of the state.
+class _Settling(NamedTuple):
+    """For how many points in a row the belief has been as good as knowledge of the state.
 
     `echo` is what remains of a unit error in the state at the last gap. Where roots cancel, the
     covariance is zero from the start, but its derivatives last as long as the echo.
     """
 
-    belief: Belief
     calm: Array
     echo: Array
+
+    @classmethod
+    def begin(cls, system: System) -> "_Settling":
+        size = system.ar.shape[-1]
+        return cls(jnp.int32(0), (jnp.arange(size) == size - 1).astype(system.ar.dtype))
+
+    def after(self, phase: System, uncertainty: Array, regular: Array | bool) -> "_Settling":
+        """Counts a point to whose variance the state has added `uncertainty`."""
+        negligible = epsilon(self.echo) ** 0.8
+        known = (uncertainty <= negligible * phase.variance) & (self.echo[0] ** 2 <= negligible)
+        echo = advance(self.echo) - lax.stop_gradient(phase.ma) * self.echo[0]
+        calm = jnp.where(known & regular, self.calm + 1, 0)
+        return _Settling(calm, jnp.where(regular, echo, self.begin(phase).echo))
+
+    @property
+    def is_over(self) -> Array:
+        return self.calm > len(self.echo)
+
+
+class _Progress(NamedTuple):
+    belief: Belief
+    settling: _Settling
+    root: Array | None = None
 
 
 class Run(NamedTuple):
@@ -139,20 +172,24 @@ class Run(NamedTuple):
 
 
 def _run(
-    scan: Callable, by_row: bool, system: System, belief: Belief, data: Observations, start: Array
+    scan: Callable,
+    by_row: bool,
+    system: System,
+    belief: Belief,
+    data: Observations,
+    start: Array,
+    root: Array | None = None,
 ) -> Run:
-    period, size = system.ar.shape
-    negligible, impulse = epsilon(belief.mean) ** 0.8, jnp.eye(size, dtype=belief.mean.dtype)[-1]
+    period = len(system.ar)
 
     def adapt(old: _Progress, inputs: tuple[System, Observations]) -> tuple[_Progress, tuple]:
         phase, point = inputs
-        belief, variance = _update(old.belief, phase, point, data.gains)
-        known = (old.belief.cov[0, 0] <= negligible * phase.variance) & (old.echo[0] ** 2 <= negligible)
-        calm = jnp.where(known & point.regular, old.calm + 1, 0)
-        echo = jnp.where(
-            point.regular, advance(old.echo) - lax.stop_gradient(phase.ma) * old.echo[0], impulse
+        belief, variance, root = _update(old.belief, phase, point, data.gains, old.root)
+        uncertainty = (
+            old.belief.cov[0, 0] if old.root is None else old.belief.cov[0, 0] + (old.root[:, 0] ** 2).sum()
         )
-        return _Progress(belief, calm, echo), (_predict(old.belief.mean, point), variance)
+        settling = old.settling.after(phase, uncertainty, point.regular)
+        return _Progress(belief, settling, root), (_predict(old.belief.mean, point), variance)
 
     def coast(old: _Progress, inputs: tuple[System, Observations]) -> tuple[_Progress, tuple]:
         (ar, ma, variance), point = inputs
@@ -165,10 +202,10 @@ def _run(
         progress, outputs = _through_row(step, system, progress, points)
         return progress, (*outputs, ahead) if by_row else outputs
 
-    steps = Steps(partial(row, adapt), partial(row, coast), lambda progress: progress.calm > size)
+    steps = Steps(partial(row, adapt), partial(row, coast), lambda progress: progress.settling.is_over)
     rows = _rows(data, period)
     progress, outputs = scan(
-        steps, _Progress(belief, jnp.int32(0), impulse), rows, rows.regular.all(1), start
+        steps, _Progress(belief, _Settling.begin(system), root), rows, rows.regular.all(1), start
     )
     return Run(progress.belief, *(x.ravel() for x in outputs))
 
@@ -193,7 +230,41 @@ def run(system: System, belief: Belief, data: Observations, start: Array) -> Run
     chex.assert_shape([system.ar, system.ma], (len(system.variance), len(belief.mean)))
     by_row = len(system.ar) > 1
     fast, reversible = partial(_run_forward, by_row), partial(_run, reversible_scan_from, by_row)
-    return with_reference(fast, reversible)(system, belief, data, start)
+    either = with_reference(fast, reversible)
+    return (
+        _in_units_of_shocks(either, system, belief, data, start)
+        if by_row
+        else either(system, belief, data, start)
+    )
+
+
+def _in_units_of_shocks(
+    run: Callable, system: System, belief: Belief, data: Observations, start: Array
+) -> Run:
+    """Filters a vector series in units of its own, since derivatives hold the fourth power of the units."""
+    (period, size), units = system.ar.shape, lax.stop_gradient(jnp.sqrt(system.variance))
+    of_state, of_points = jnp.resize(units, (size,)), jnp.resize(units, data.values.shape)
+    ratios = units[:, None] / units[(jnp.arange(period)[:, None] + jnp.arange(1, size + 1)) % period]
+    offset = None if data.offset is None else data.offset / of_points
+    (mean, cov), predictions, variances, ahead = run(
+        System(system.ar * ratios, system.ma * ratios, system.variance / units**2),
+        Belief(belief.mean / of_state, belief.cov / _outer(of_state, of_state)),
+        data._replace(values=data.values / of_points, offset=offset),
+        start,
+    )
+    belief = Belief(mean * of_state, cov * _outer(of_state, of_state))
+    return Run(belief, predictions * of_points, variances * of_points**2, ahead * of_points)
+
+
+def innovations_from_root(
+    scan: Callable, system: System, root: Array, data: Observations, start: Array
+) -> Innovations:
+    """Those of `run` from a state of mean zero and covariance `root.T @ root`, which is never formed.
+
+    That takes a few times the work, but a large covariance then costs half as many digits.
+    """
+    known = Belief(jnp.zeros_like(root[0]), jnp.zeros_like(root))
+    return standardize(data, _run(scan, False, system, known, data, start, root))
 
 
 def standardize(data: Observations, result: Run) -> Innovations:
@@ -213,7 +284,7 @@ def _joined(values: tuple, flags: tuple) -> Observations:
 
 def _recursion_step(system: System, gains: Array | None, belief: Belief, inputs: tuple) -> tuple[Belief, Any]:
     def take(belief: Belief, inputs: tuple[System, Observations]) -> tuple[Belief, tuple[Array, Array]]:
-        after, variance = _update(belief, *inputs, gains)
+        after, variance, _ = _update(belief, *inputs, gains)
         return after, _standardized(inputs[1], _predict(belief.mean, inputs[1]), variance)
 
     return _through_row(take, system, belief, _joined(*inputs))
@@ -250,18 +321,40 @@ class Filter(NamedTuple):
         return Recursion(step, beliefs, values, flags, wanted)
 
 
+def _simulate(scan: Callable, system: System, cov: Array, draws: Array) -> Array:
+    """The series whose standardised innovations are `draws`, (periods, k, *shape, 1)."""
+
+    def coast(old: _Progress, inputs: tuple[System, Array]) -> tuple[_Progress, Array]:
+        (ar, ma, variance), draw = inputs
+        error = safe_sqrt(variance) * draw
+        value = old.belief.mean[..., :1] + error
+        mean = advance(old.belief.mean) + ar * value + ma * error
+        return old._replace(belief=old.belief._replace(mean=mean)), value[..., 0]
+
+    def adapt(old: _Progress, inputs: tuple[System, Array]) -> tuple[_Progress, Array]:
+        (phase, draw), cov = inputs, old.belief.cov
+        variance, cross = _with_next_state(cov, phase)
+        divisor = jnp.where(variance == 0, 1, variance)
+        after, value = coast(old, (System(phase.ar, cross / divisor, variance), draw))
+        belief = Belief(after.belief.mean, _next_covariance(cov, phase, divisor, cross))
+        return _Progress(belief, old.settling.after(phase, cov[0, 0], True)), value
+
+    adapt_row, coast_row = (partial(_through_row, step, system) for step in (adapt, coast))
+    steps = Steps(adapt_row, coast_row, lambda progress: progress.settling.is_over)
+    belief = Belief(jnp.zeros((*draws.shape[2:-1], len(cov)), cov.dtype), cov)
+    first = _Progress(belief, _Settling.begin(system))
+    return scan(steps, first, draws, jnp.ones(len(draws), bool), jnp.int32(0))[1]
+
+
 def simulate_errors(key: Array, system: System, cov: Array, length: int, shape: tuple[int, ...]) -> Array:
-    """Draws, (*shape, length), of the series from a state with mean zero and covariance `cov`."""
-    size = len(cov)
-    draws = jax.random.normal(key, (size + length, *shape, 1), cov.dtype)
-    scaled = system._replace(variance=safe_sqrt(system.variance))
+    """Draws, (*shape, length), of the series from a state with mean zero and covariance `cov`.
 
-    def step(state: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
-        ar, ma, scale = _phase(scaled, inputs[0])
-        shock = scale * inputs[1]
-        value = state[..., :1] + shock
-        return advance(state) + ar * value + ma * shock, value[..., 0]
-
-    noise = 4 * size * epsilon(cov) * (jnp.diagonal(cov) + jnp.resize(system.variance, (size,)))
-    state = jnp.moveaxis(draws[:size, ..., 0], 0, -1) @ semidefinite_cholesky(cov, noise).T
-    return jnp.moveaxis(loops.scan(step, state, (jnp.arange(length), draws[size:]))[1], 0, -1)
+    Each point is drawn given the earlier ones, by the filter. To draw the state instead would take a
+    factor of `cov`, which has a kink wherever that is singular, as at white noise.
+    """
+    period = len(system.ar)
+    # Skipping one draw for each entry of the state keeps the shocks that a key has always given.
+    draws = jax.random.normal(key, (len(cov) + length, *shape, 1), cov.dtype)[len(cov) :]
+    simulate = with_reference(partial(_simulate, scan_from), partial(_simulate, reversible_scan_from))
+    values = simulate(system, cov, draws.reshape(length // period, period, *shape, 1))
+    return jnp.moveaxis(values.reshape(length, *shape), 0, -1)

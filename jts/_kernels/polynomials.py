@@ -155,6 +155,22 @@ def autocovariance_numerator(ar: Array, ma: Array) -> Array:
     return loops.scan(up, resize(rest[:1] / 2, length), (degrees, *steps))[0]
 
 
+def on_uncorrelated_lags(ar: Array, weights: Array) -> Array:
+    """Rewrites sums of lagged values of ar(B) w = e as sums of uncorrelated variables of unit variance.
+
+    `weights` has a row for each of the len(ar) - 1 lags, and a column for each sum. The new variables
+    are the errors in predicting each lag from the later values. NaN if `ar` is not stationary.
+    """
+
+    def down(carry: tuple[Array, ...], degree: Array) -> tuple[tuple[Array, ...], Array]:
+        (polynomial, reflection), scale, weights = _step_down(carry[0], degree), *carry[1:]
+        scale *= lax.rsqrt((1 - reflection) * (1 + reflection))
+        top = element(weights, degree - 1)
+        return (polynomial, scale, weights - _reverse(polynomial, degree - 1)[:-1, None] * top), top * scale
+
+    return loops.scan(down, (ar, jnp.ones_like(ar[0]), weights), jnp.arange(1, len(ar)), reverse=True)[1]
+
+
 def _reverse(x: Array, degree: Array) -> Array:
     """z^degree x(1/z), for a traced degree."""
     flipped = pad(x[::-1], 0, len(x))
