@@ -13,9 +13,8 @@ y = jnp.asarray(model.simulate(jax.random.key(0), truth, 500))
 
 
 def joint():
-    # The MA coordinate is an angle, so its prior spans half a turn.
-    bounds = jnp.array([10, jnp.pi / 2, 10, 5])
-    raw = numpyro.sample("raw", distributions.Uniform(-bounds, bounds))
+    # `constrain` is one to one, so each model has a single raw vector and any prior will do.
+    raw = numpyro.sample("raw", distributions.Normal(0, jnp.array([2.0, 1.0, 10.0, 3.0])))
     numpyro.factor("likelihood", model.log_likelihood(model.constrain(raw), y))
 
 

@@ -1,16 +1,30 @@
 """The orders of a seasonal ARIMA model, its parameters, and the maps between their forms."""
 
 import dataclasses
+import math
 from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
+from jax import Array, lax
 
 from jts._backend.per_series import per_series
 from jts._kernels import polynomials, shifts
 from jts._kernels.linalg import epsilon
+from jts._math import limits
 from jts._record import Parameters, axes, record
+
+SIGNS = 1, -1, 1, -1  # These turn each of the `Factors` into the coefficients of an autoregression.
+
+# The AR limit takes in every fit that the search does not report as being on the boundary.
+_AR_LIMIT = limits.Inflation(0.4, 0.46)
+_MA_LIMIT = limits.Inflation(
+    0.25, 0.38
+)  # Filters pass their rounding errors through the inverse of this part.
+# As powers of the dtype's largest number, these leave room for the sum of squares and its derivatives.
+_LARGEST_COEFFICIENT = 1 / 3
+_VARIANCES = -1 / 3, 5 / 6
+_LAST_ANGLE = 1.25  # A raw MA entry is an angle up to here, where its sine is 0.95.
 
 
 @record
@@ -160,18 +174,42 @@ def to_angles(factors: Factors, limit: float = 1.0) -> Factors:
     )
 
 
+def _ma_odds(raw: Array) -> Array:
+    """r / sqrt(1 - r^2) for r = sin(raw), continued along a straight line before the sine turns back."""
+    raw = jnp.clip(raw, -1 / epsilon(raw), 1 / epsilon(raw))
+    angle = jnp.clip(raw, -_LAST_ANGLE, _LAST_ANGLE)
+    return jnp.sin(angle) / jnp.cos(angle) + (raw - angle) / math.cos(_LAST_ANGLE) ** 2
+
+
+def _ma_raw(odds: Array) -> Array:
+    """Inverts `_ma_odds`."""
+    inner = jnp.clip(odds, -math.tan(_LAST_ANGLE), math.tan(_LAST_ANGLE))
+    return jnp.arcsin(inner * lax.rsqrt(1 + inner**2)) + (odds - inner) * math.cos(_LAST_ANGLE) ** 2
+
+
 @per_series
 def constrain(spec: Spec, raw: Array) -> ARIMAParams:
-    """Parameters from any real vector: lag polynomials, regression coefficients, log variance."""
+    """Parameters from any real vector, one to one: lag polynomials, regression coefficients, log variance."""
     parts, rest = split(spec, raw)
-    # Through asinh, tanh saturates slowly enough for the output of a network.
-    angles = parts._replace(ar=jnp.arcsinh(parts.ar), seasonal_ar=jnp.arcsinh(parts.seasonal_ar))
-    return assemble(spec, from_angles(angles), rest[:-1], jnp.exp(rest[-1]))
+    ar, seasonal_ar = _AR_LIMIT.apply(parts.ar, parts.seasonal_ar)
+    ma, seasonal_ma = _MA_LIMIT.apply(_ma_odds(parts.ma), _ma_odds(parts.seasonal_ma))
+    partials = (x * lax.rsqrt(1 + x**2) for x in (ar, ma, seasonal_ar, seasonal_ma))
+    factors = Factors(*(sign * polynomials.from_partials(x) * _margin(x) for sign, x in zip(SIGNS, partials)))
+    regression = limits.magnitudes(raw, _LARGEST_COEFFICIENT).apply(rest[:-1])
+    log_variance = limits.log_variances(regression, *_VARIANCES).apply(rest[-1])
+    return assemble(spec, factors, regression, jnp.exp(log_variance))
 
 
 @per_series
 def unconstrain(spec: Spec, params: ARIMAParams) -> Array:
-    """Inverts `constrain`."""
-    angles = to_angles(factors_of(params))
-    parts = angles._replace(ar=jnp.sinh(angles.ar), seasonal_ar=jnp.sinh(angles.seasonal_ar))
-    return jnp.concatenate([*parts, regression_of(spec, params), jnp.log(params.sigma2)[None]])
+    """Inverts `constrain`; NaN unless the AR part is stationary."""
+    partials = (polynomials.to_partials(sign * x / _margin(x)) for sign, x in zip(SIGNS, factors_of(params)))
+    odds = Factors(*(x * lax.rsqrt(jnp.maximum((1 - x) * (1 + x), epsilon(x))) for x in partials))
+    ar, seasonal_ar = _AR_LIMIT.invert(odds.ar, odds.seasonal_ar)
+    ma, seasonal_ma = map(_ma_raw, _MA_LIMIT.invert(odds.ma, odds.seasonal_ma))
+    stationary = polynomials.is_stationary(params.ar) & polynomials.is_stationary(params.seasonal_ar)
+    lags = jnp.where(stationary, jnp.concatenate([ar, ma, seasonal_ar, seasonal_ma]), jnp.nan)
+    regression = regression_of(spec, params)
+    log_variance = limits.log_variances(regression, *_VARIANCES).invert(jnp.log(params.sigma2))
+    regression = limits.magnitudes(regression, _LARGEST_COEFFICIENT).invert(regression)
+    return jnp.concatenate([lags, regression, log_variance[None]])

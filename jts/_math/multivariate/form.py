@@ -69,7 +69,7 @@ def _advance(ar: Array, state: Array, row: Array) -> Array:
 def system(form: Form) -> kalman.System:
     """The model as a scalar one of period k, whose shocks are those of cov = L D L'."""
     k, (ar, ma), root = len(form.cov), _blocks(form), jnp.linalg.cholesky(form.cov)
-    lower = root / jnp.diagonal(root)
+    lower = root * (1 / jnp.diagonal(root))  # In reverse mode, a quotient would overflow in small units.
     effects = jnp.concatenate([jnp.zeros_like(lower), ar]), jnp.concatenate([lower, ma @ lower])
 
     def from_next_place(columns: Array) -> Array:

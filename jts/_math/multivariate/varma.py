@@ -1,17 +1,32 @@
 """The parameters of VAR and VARMA models."""
 
 import dataclasses
+import math
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
+from jax.scipy.linalg import solve_triangular
 
 from jts._backend.per_series import per_series
+from jts._kernels.linalg import epsilon
 from jts._kernels.shifts import resize
-from jts._math.covariance.parametrization import covariance_root, unconstrain_covariance
+from jts._math import limits
+from jts._math.covariance.parametrization import (
+    covariance_root,
+    limited_covariance,
+    unconstrain_covariance,
+    unlimited_covariance,
+)
 from jts._math.multivariate import stationarity
 from jts._math.multivariate.form import Form, Terms
 from jts._record import Parameters, axes, record
+
+LARGEST_COEFFICIENT = 0.28  # As a power of the dtype's largest number.
+# The lags and the correlations may use up these shares of the dtype's digits between them.
+_DIGITS = 0.56
+_DIGITS_AT_GAPS = 0.72
+_UNBENT = 0.75  # So much of the lags' share keeps the same meaning in every precision.
 
 
 @record
@@ -79,11 +94,31 @@ def flatten(form: Form) -> Array:
     return jnp.concatenate([part.ravel() for part in form])
 
 
+def _persistence_limit(root: Array) -> limits.Inflation:
+    """The lags get the digits that the correlations of the shocks leave over.
+
+    The filter's errors grow with the inverse of the correlation matrix, and after a gap with its square.
+    """
+    whitening = solve_triangular(root, jnp.diag(jnp.linalg.norm(root, axis=1)), lower=True)
+    inverse, unit = (whitening**2).sum() / len(root), epsilon(root)
+    share = jnp.log1p(1 / (inverse * unit**_DIGITS + inverse**2 * unit**_DIGITS_AT_GAPS)) / -math.log(unit)
+    return limits.Inflation(_UNBENT * share, share)
+
+
 @per_series
 def constrain(spec: Spec, k: int, raw: Array) -> VARParams:
-    return spec.params(from_raw(split(spec, k, raw, k * (k + 1) // 2)))
+    """`from_raw`, within the limits that the dtype sets."""
+    ar, ma, loadings, cov = split(spec, k, raw, k * (k + 1) // 2)
+    loadings = limits.magnitudes(raw, LARGEST_COEFFICIENT).apply(loadings)
+    cov = limited_covariance(cov, loadings)
+    root = jnp.linalg.cholesky(cov)
+    ar, ma = (stationarity.constrain(x, root) for x in _persistence_limit(root).apply(ar, ma))
+    return spec.params(Form(ar, -ma, loadings, cov))
 
 
 @per_series
 def unconstrain(spec: Spec, params: VARParams) -> Array:
-    return flatten(to_raw(spec.form(params)))
+    form = spec.form(params)
+    ar, ma = _persistence_limit(jnp.linalg.cholesky(form.cov)).invert(*to_raw(form)[:2])
+    loadings = limits.magnitudes(form.cov, LARGEST_COEFFICIENT).invert(form.loadings)
+    return flatten(Form(ar, ma, loadings, unlimited_covariance(form.cov, form.loadings)))
