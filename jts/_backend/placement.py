@@ -26,7 +26,9 @@ def accelerator() -> platforms.Platform:
 
 
 def is_on_host(leaf: Any) -> bool:
-    """Whether NumPy can read a concrete array without a transfer."""
+    """Whether NumPy can read an array without a transfer."""
+    if isinstance(leaf, jax.core.Tracer):
+        return False
     if not isinstance(leaf, jax.Array):
         return True
     device, *others = leaf.sharding.device_set
