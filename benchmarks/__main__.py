@@ -8,6 +8,7 @@ import re
 import subprocess
 import sys
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 
 from tabulate import tabulate
 
@@ -15,7 +16,7 @@ SUITES = {
     "targets": "the cases with a speed target",
     "breadth": "every function and result method through every interface, the worst ratio first",
     "growth": "time and memory at ten times the length and the series, and of gradients, the steepest first",
-    "accelerator": "what the main cases cost on an H100, estimated and, on a card, measured",
+    "accelerator": "what the main cases cost on a GPU: measured on a card, and else estimated for an H100",
     "levels": "size and power of every test, by simulation",
     "optima": "how often each library stops short of the best likelihood on real data",
     "selection": "AutoARIMA's time and accuracy beside statsforecast's",
@@ -25,6 +26,7 @@ CATALOGUED = ("breadth", "growth")
 
 def in_own_process(name):
     """Keeps one case's compilation and memory from hiding another's."""
+    print(name, file=sys.stderr)
     pinned = ("OPENBLAS_CORETYPE", "OPENBLAS_L2")
     environment = {key: value for key, value in os.environ.items() if not key.startswith(pinned)}
     command = [sys.executable, "-m", "benchmarks", *sys.argv[1:], "--case", name]
@@ -46,6 +48,9 @@ def main():
         "--check", action="store_true", help="for accelerator: fail if a figure has regressed"
     )
     parser.add_argument("--record", action="store_true", help="for accelerator: keep the figures for --check")
+    parser.add_argument(
+        "--jobs", type=int, default=1, help="cases at a time; for accelerator and suites that time nothing"
+    )
     parser.add_argument("--case", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     suite = importlib.import_module(f"benchmarks.{arguments.suite}")
@@ -54,10 +59,9 @@ def main():
         warnings.showwarning = lambda *_, **__: None  # statsmodels overrides a filter as it is imported.
         print(json.dumps(suite.rows(arguments.case, *[arguments.match] * catalogued)))
         return
-    rows = []
-    for name in filter(re.compile(arguments.only).search, suite.CASES):
-        print(name, file=sys.stderr)
-        rows += in_own_process(name)
+    with ThreadPoolExecutor(arguments.jobs) as pool:
+        names = filter(re.compile(arguments.only).search, suite.CASES)
+        rows = [row for found in pool.map(in_own_process, names) for row in found]
     print(
         tabulate(
             sorted(rows, key=suite.rank) if catalogued else rows,

@@ -1,10 +1,12 @@
-"""What the main cases cost on an H100: read off the compiled program, and measured if a card is there.
+"""What the main cases cost on a GPU: measured if a card is there, and else estimated for an H100.
 
-Without a card, this needs the `h100` extra. The evaluations that each search needs are counted on a CPU.
+The estimates need the `h100` extra. They are read off the compiled program, with the evaluations that each
+search needs counted on a CPU.
 """
 
-import functools
+import fcntl
 import json
+import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -22,6 +24,7 @@ from jts._boundary.execute import Operand, run
 from jts._math.arima import differencing, fitting, selection
 from jts._math.multivariate import fitting as vector_fitting
 from jts._optimize.minimize import Settings
+from jts._optimize.status import is_converged
 
 RECORD = Path(__file__).with_name("accelerator.json")
 SLACK = 1.1  # A figure this many times the recorded one is a regression.
@@ -139,41 +142,68 @@ def repeated(tree, count):
     return jax.tree.map(lambda x: x if len(x) == count else x[np.arange(count) % len(x)], tree)
 
 
+def types_of(sample, count):
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct((count, *x.shape[1:]), x.dtype), sample)
+
+
 def rows(name):
     jax.config.update("jax_enable_x64", True)
-    work, count = CASES[name]
+    return list((measured if h100.has_card() else estimated)(name, *CASES[name]))
 
-    @functools.cache
-    def compile_for(types, tree):
-        executable = h100.compiled(jax.vmap(work.function), tree.unflatten(types))
-        return executable, gpu_cost.Program(executable.as_text())
 
-    found = []
-    for label, (make, target) in work.inputs.items():
+def measured(name, work, count):
+    """Cases may be prepared at the same time, but each is timed while all others wait."""
+    with Path(__file__).open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_SH)
+        samples = {label: make() for label, (make, _) in work.inputs.items()}
+        types, start = types_of(next(iter(samples.values())), count), time.perf_counter()
+        executable = h100.compiled(jax.vmap(work.function), types)
+        compiling = time.perf_counter() - start
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        for label, sample in samples.items():
+            panel = repeated(jax.device_put(sample), count)
+            seconds, result = best(partial(executable, panel))
+            one_pass, _ = best(partial(jax.jit(jnp.negative), largest(panel)), 0.1)
+            yield described(name, label, work, types, executable) | {
+                "compile": f"{compiling:.0f} s",
+                "time": duration(seconds),
+                "passes": round(seconds / one_pass, 1),
+                "converged": f"{np.mean(is_converged(result.status)):.1%}" if work.search else None,
+            }
+
+
+def estimated(name, work, count):
+    executable = None
+    for label, (make, _) in work.inputs.items():
         sample, rounds = make(), {}
         if work.search:
             counted = run(evaluations_of, (work.search,), Operand(sample, sample.shape[:1], True), slow=True)
             rounds = gpu_cost.rounds_of(repeated(counted, count), lanes.widths(count, work.state_size))
-        leaves, tree = jax.tree.flatten(sample)
-        types = tuple(jax.ShapeDtypeStruct((count, *x.shape[1:]), x.dtype) for x in leaves)
-        executable, program = compile_for(types, tree)
-        panel = max(types, key=lambda x: x.size)
-        cost, panel_bytes = program.cost(rounds, panel.shape[1]), 8 * panel.size
-        row = {
-            "case": ", ".join(filter(None, [name, label])),
-            "shape": f"{count:,} x {panel.shape[1]:,}",
+        types = types_of(sample, count)
+        executable = executable or h100.compiled(jax.vmap(work.function), types)
+        panel = largest(types)
+        cost = gpu_cost.Program(executable.as_text()).cost(rounds, panel.shape[1])
+        yield described(name, label, work, types, executable) | {
             "GB": round(cost.bytes / 1e9, 2),
-            "passes": round(cost.bytes / (2 * panel_bytes), 1),
+            "passes": round(cost.bytes / (2 * 8 * panel.size), 1),
             "launches": cost.launches,
             "syncs": cost.syncs,
-            "temporaries": round(executable.memory_analysis().temp_size_in_bytes / panel_bytes, 1),
             "estimate": duration(cost.seconds),
-            "target": target and duration(target),
         }
-        if h100.has_card():
-            row["measured"] = duration(best(partial(executable, jax.device_put(repeated(sample, count))))[0])
-        found.append(row)
-    return found
+
+
+def largest(tree):
+    return max(jax.tree.leaves(tree), key=lambda x: x.size)
+
+
+def described(name, label, work, types, executable):
+    panel, (_, target) = largest(types), work.inputs[label]
+    return {
+        "case": ", ".join(filter(None, [name, label])),
+        "shape": f"{panel.shape[0]:,} x {panel.shape[1]:,}",
+        "target": target and duration(target),
+        "temporaries": round(executable.memory_analysis().temp_size_in_bytes / (8 * panel.size), 1),
+    }
 
 
 def regressions(rows):
