@@ -53,7 +53,7 @@ def test_any_raw_vector_has_a_likelihood_in_float32():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", [SYSTEM], ids=str)
+@pytest.mark.parametrize("model", [SYSTEM, jts.VECM()], ids=str)
 def test_any_raw_vector_of_a_system_has_a_likelihood_in_float32(model):
     assert_accurate_in_float32(model, wild(model.n_params(2)), np.random.default_rng(1).normal(size=(60, 2)))
 

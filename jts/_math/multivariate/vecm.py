@@ -13,8 +13,9 @@ from jts._backend.per_series import per_series
 from jts._kernels import least_squares, shifts
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.shifts import resize
+from jts._math import limits
 from jts._math.covariance.factors import whiten
-from jts._math.covariance.parametrization import covariance_root, unconstrain_covariance
+from jts._math.covariance.parametrization import limited_covariance, unlimited_covariance
 from jts._math.estimate import Estimate, unless_failed
 from jts._math.multivariate import regression, varma
 from jts._math.multivariate.form import Form, Terms
@@ -29,6 +30,7 @@ CASES = {
     "restricted_trend": (1, True),
     "trend": (2, False),
 }
+_LARGEST_FACTOR = 0.18  # Of alpha and beta, which are multiplied: a power of the dtype's largest number.
 
 
 @record
@@ -215,18 +217,24 @@ def constrain(spec: Spec, k: int, raw: Array) -> VECMParams:
     rows = k + spec.restricted - spec.rank
     edges = [*np.cumsum([k * spec.rank, rows * spec.rank]), len(raw) - k * (k + 1) // 2]
     alpha, lower, short_run, cov = jnp.split(raw, edges)
+    alpha, lower = map(limits.magnitudes(raw, _LARGEST_FACTOR).apply, (alpha.reshape(k, spec.rank), lower))
     beta = jnp.concatenate([jnp.eye(spec.rank, dtype=raw.dtype), lower.reshape(rows, spec.rank)])
-    root = covariance_root(cov, k)
-    short_run = short_run.reshape(short_run.size // k, k)
-    return _params(spec, alpha.reshape(k, spec.rank), beta, short_run, root @ root.T)
+    short_run = (
+        limits.magnitudes(raw, varma.LARGEST_COEFFICIENT).apply(short_run).reshape(short_run.size // k, k)
+    )
+    cov = limited_covariance(cov, jnp.concatenate([alpha @ beta.T, short_run.T], 1))
+    return _params(spec, alpha, beta, short_run, cov)
 
 
 @per_series
 def unconstrain(spec: Spec, params: VECMParams) -> Array:
     """Normalises beta, which leaves alpha beta' as it is."""
-    top = params.beta[: spec.rank]
+    top, k = params.beta[: spec.rank], len(params.cov)
     lower = jnp.linalg.solve(top.T, params.beta[spec.rank :].T).T
     trend = jnp.stack([params.intercept, params.trend])[: spec.free_powers]
-    parts = params.alpha @ top.T, lower, trend, params.seasonal.T, params.exog.T, params.gamma.mT
-    cov = unconstrain_covariance(params.cov)
-    return jnp.concatenate([part.ravel() for part in (*parts, cov)])
+    gamma = params.gamma.mT.reshape(spec.diff_lags * k, k)
+    short_run = jnp.concatenate([trend, params.seasonal.T, params.exog.T, gamma])
+    cov = unlimited_covariance(params.cov, jnp.concatenate([params.alpha @ params.beta.T, short_run.T], 1))
+    factors = map(limits.magnitudes(cov, _LARGEST_FACTOR).invert, (params.alpha @ top.T, lower))
+    short_run = limits.magnitudes(cov, varma.LARGEST_COEFFICIENT).invert(short_run)
+    return jnp.concatenate([part.ravel() for part in (*factors, short_run, cov)])
