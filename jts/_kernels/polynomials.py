@@ -142,13 +142,13 @@ def autocovariance_numerator(ar: Array, ma: Array) -> Array:
     def down(pair: tuple[Array, Array], degree: Array) -> tuple[tuple[Array, Array], tuple]:
         polynomial, reflection = _step_down(pair[0], degree)
         top = element(pair[1], degree)
-        return (polynomial, pair[1] - top * _reverse(polynomial, degree)), (reflection, top)
+        return (polynomial, pair[1] - top * reverse(polynomial, degree)), (reflection, top)
 
     def up(c: Array, inputs: tuple[Array, ...]) -> tuple[Array, None]:
         degree, reflection, top = inputs
         c = jnp.where(jnp.arange(length) == degree, top, c)
         shrink = jnp.where(jnp.abs(reflection) < 1, (1 - reflection) * (1 + reflection), jnp.nan)
-        return (c - reflection * _reverse(c, degree)) / shrink, None
+        return (c - reflection * reverse(c, degree)) / shrink, None
 
     degrees = jnp.arange(1, length)
     (_, rest), steps = loops.scan(down, (resize(ar, length), spectrum), degrees, reverse=True)
@@ -166,12 +166,12 @@ def on_uncorrelated_lags(ar: Array, weights: Array) -> Array:
         (polynomial, reflection), scale, weights = _step_down(carry[0], degree), *carry[1:]
         scale *= lax.rsqrt((1 - reflection) * (1 + reflection))
         top = element(weights, degree - 1)
-        return (polynomial, scale, weights - _reverse(polynomial, degree - 1)[:-1, None] * top), top * scale
+        return (polynomial, scale, weights - reverse(polynomial, degree - 1)[:-1, None] * top), top * scale
 
     return loops.scan(down, (ar, jnp.ones_like(ar[0]), weights), jnp.arange(1, len(ar)), reverse=True)[1]
 
 
-def _reverse(x: Array, degree: Array) -> Array:
+def reverse(x: Array, degree: Array) -> Array:
     """z^degree x(1/z), for a traced degree."""
     flipped = pad(x[::-1], 0, len(x))
     return stretch(flipped, len(x) - 1 - degree, len(x))
@@ -179,6 +179,6 @@ def _reverse(x: Array, degree: Array) -> Array:
 
 def _step_down(polynomial: Array, degree: Array) -> tuple[Array, Array]:
     reflection = element(polynomial, degree)
-    lowered = polynomial - reflection * _reverse(polynomial, degree)
+    lowered = polynomial - reflection * reverse(polynomial, degree)
     lowered = jnp.where(jnp.arange(len(polynomial)) < degree, lowered, 0)
     return lowered / ((1 - reflection) * (1 + reflection)), reflection

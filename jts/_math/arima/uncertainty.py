@@ -113,5 +113,5 @@ def _inverse_autocovariances(polynomial: Array, order: Array) -> Array:
         return combine(toeplitz.T, toeplitz)
 
     inside = jnp.arange(size) < order
-    difference = squared(polynomial) - squared(polynomials._reverse(polynomial, order))
+    difference = squared(polynomial) - squared(polynomials.reverse(polynomial, order))
     return jnp.where(inside[:, None] & inside[None], difference, 0)

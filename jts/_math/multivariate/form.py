@@ -54,21 +54,21 @@ def design(terms: Terms, exog: Array, first_time: Array | int) -> Array:
     return jnp.concatenate([powers, dummies.astype(exog.dtype) - 1 / max(terms.seasons, 1), exog.T])
 
 
-def _blocks(form: Form) -> tuple[Array, Array]:
+def blocks(form: Form) -> tuple[Array, Array]:
     """The AR and MA matrices, each stacked into (state, k)."""
     depth, k = max(len(form.ar), len(form.ma), 1), len(form.cov)
     ar, ma = (jnp.pad(x, [(0, depth - len(x)), (0, 0), (0, 0)]).reshape(-1, k) for x in form[:2])
     return ar, ma
 
 
-def _advance(ar: Array, state: Array, row: Array) -> Array:
+def next_state(ar: Array, state: Array, row: Array) -> Array:
     """The state after `row`, shocks aside. Leading axes are carried along."""
     return shifts.pad(state, -row.shape[-1], row.shape[-1]) + combine(row, ar.T)
 
 
 def system(form: Form) -> kalman.System:
     """The model as a scalar one of period k, whose shocks are those of cov = L D L'."""
-    k, (ar, ma), root = len(form.cov), _blocks(form), jnp.linalg.cholesky(form.cov)
+    k, (ar, ma), root = len(form.cov), blocks(form), jnp.linalg.cholesky(form.cov)
     lower = root * (1 / jnp.diagonal(root))  # In reverse mode, a quotient would overflow in small units.
     effects = jnp.concatenate([jnp.zeros_like(lower), ar]), jnp.concatenate([lower, ma @ lower])
 
@@ -89,14 +89,14 @@ def padded(belief: kalman.Belief, k: int) -> kalman.Belief:
 
 def known_state(form: Form, recent: Array) -> kalman.Belief:
     """The state after the rows `recent`, (p, k), and no shocks."""
-    ar, _ = _blocks(form)
-    mean, _ = lax.scan(lambda x, row: (_advance(ar, x, row), None), jnp.zeros_like(ar[:, 0]), recent)
+    ar, _ = blocks(form)
+    mean, _ = lax.scan(lambda x, row: (next_state(ar, x, row), None), jnp.zeros_like(ar[:, 0]), recent)
     return kalman.Belief(mean, jnp.zeros((len(mean),) * 2, mean.dtype))
 
 
 def stationary_covariance(form: Form) -> Array:
     """The covariance of the state, by doubling the horizon; NaN if the model is not stationary."""
-    (ar, ma), k = _blocks(form), len(form.cov)
+    (ar, ma), k = blocks(form), len(form.cov)
     transition = shifts.pad(ar, 0, len(ar) - k) + jnp.eye(len(ar), k=k, dtype=ar.dtype)
 
     def settled(power: Array) -> Array:
@@ -125,38 +125,27 @@ def stationary_state(terms: Terms, form: Form, first: Array) -> kalman.Belief:
 
 def forecast_means(form: Form, state: Array, offsets: Array) -> Array:
     """The means of the coming rows, given their `loadings z`, (steps, k)."""
-    (ar, _), k = _blocks(form), len(form.cov)
+    (ar, _), k = blocks(form), len(form.cov)
 
     def step(state: Array, offset: Array) -> tuple[Array, Array]:
         mean = state[:k] + offset
-        return _advance(ar, state, mean), mean
+        return next_state(ar, state, mean), mean
 
     return lax.scan(step, state, offsets)[1]
 
 
-def forecast_covariances(form: Form, cov: Array, steps: int) -> Array:
-    """The covariances of the forecast errors, from a state with covariance `cov`."""
-    (ar, ma), k = _blocks(form), len(form.cov)
-    added = combine(combine(ar + ma, form.cov), (ar + ma).T)
-
-    def move(x: Array) -> Array:
-        return _advance(ar, x, x[:, :k]).T
-
-    return lax.scan(lambda cov, _: (move(move(cov)) + added, cov[:k, :k] + form.cov), cov, length=steps)[1]
-
-
 def ma_weights(form: Form, lags: int) -> Array:
     """Psi[0] = I, ..., Psi[lags] in y[t] = sum of Psi[j] e[t - j]."""
-    (ar, ma), k = _blocks(form), len(form.cov)
+    (ar, ma), k = blocks(form), len(form.cov)
     later = _propagate(ar, (ar + ma).T, lags)
     return jnp.concatenate([jnp.eye(k, dtype=ar.dtype)[None], later])
 
 
 def autocovariance(form: Form, lags: int) -> Array:
     """[h, i, j] is the covariance of y[t + h, i] with y[t, j]."""
-    (ar, ma), k, cov = _blocks(form), len(form.cov), stationary_covariance(form)
+    (ar, ma), k, cov = blocks(form), len(form.cov), stationary_covariance(form)
     variance = cov[:k, :k] + form.cov
-    with_next_state = _advance(ar, cov[:k], variance) + form.cov @ ma.T
+    with_next_state = next_state(ar, cov[:k], variance) + form.cov @ ma.T
     return jnp.concatenate([variance[None], _propagate(ar, with_next_state, lags)])
 
 
@@ -165,7 +154,7 @@ def _propagate(ar: Array, states: Array, steps: int) -> Array:
     k = ar.shape[1]
 
     def step(x: Array, _: None) -> tuple[Array, Array]:
-        return _advance(ar, x, x[:, :k]), x[:, :k].T
+        return next_state(ar, x, x[:, :k]), x[:, :k].T
 
     return lax.scan(step, states, length=steps)[1]
 

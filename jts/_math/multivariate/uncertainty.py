@@ -61,14 +61,14 @@ def forecast_covariances(form: Form, cov: Array, variances: Array, groups: list[
     Markov chain, which is exact for a group of one row, and else for neighbouring steps. Following every
     pair of steps would cost k times as much.
     """
-    (ar, ma), k = forms._blocks(form), len(form.cov)
+    (ar, ma), k = forms.blocks(form), len(form.cov)
     impact = combine(form.cov, (ar + ma).T)
     added = combine(ar + ma, impact)
     squares = [(u**2).sum(0) for u in groups]
     slopes = [(u * shifts.advance(u)).sum(0) / jnp.where(x > 0, x, 1) for u, x in zip(groups, squares)]
 
     def move(x: Array) -> Array:
-        return forms._advance(ar, x, x[:, :k])
+        return forms.next_state(ar, x, x[:, :k])
 
     def follow(cross: Array, inputs: tuple[Array, Array]) -> tuple[Array, tuple[Array, Array]]:
         """`cross` is the covariance of a group's shock with the state, (k, state)."""
@@ -105,7 +105,7 @@ def blur(form: Form, inverse_df: Array, steps: int) -> Array:
 
 def draw_errors(key: Array, shape: tuple[int, ...], form: Form, variances: Array, u: Array) -> Array:
     """What wrong coefficients add to each path, (*shape, steps, k)."""
-    (ar, ma), k = forms._blocks(form), len(form.cov)
+    (ar, ma), k = forms.blocks(form), len(form.cov)
     directions = jnp.concatenate(
         [u, safe_sqrt(variances - 1)[None] * jnp.eye(len(form.ma), len(variances), dtype=u.dtype)]
     )
@@ -114,6 +114,6 @@ def draw_errors(key: Array, shape: tuple[int, ...], form: Form, variances: Array
 
     def step(state: Array, shock: Array) -> tuple[Array, Array]:
         error = state[..., :k] + shock
-        return forms._advance(ar, state, error) + combine(shock, ma.T), error
+        return forms.next_state(ar, state, error) + combine(shock, ma.T), error
 
     return jnp.moveaxis(lax.scan(step, jnp.zeros((*shape, len(ar)), u.dtype), shocks)[1], 0, -2)

@@ -1,9 +1,7 @@
 """The result of a test, and tail probabilities."""
 
 import math
-from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.scipy import special
@@ -60,8 +58,3 @@ def wilks_test(signal: Array, residual_df: Array) -> TestResult:
     rest = (residual_df.astype(signal.dtype) - (p - q + 1) / 2) * power - p * q / 2 + 1
     statistic = jnp.expm1(log_ratio / power) * rest / (p * q)
     return f_test(jnp.where(rest > 0, statistic, jnp.nan), p * q, rest)
-
-
-def two_sided(tvalues: Any) -> Any:
-    """Two-sided normal p-values of every leaf."""
-    return jax.tree.map(lambda t: special.erfc(jnp.abs(t) * 0.5**0.5), tvalues)
