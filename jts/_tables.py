@@ -22,6 +22,11 @@ def names_along(labels: Any, axis: str) -> Any:
     return names if names is not None and len(names) else None
 
 
+def is_dated(labels: Any) -> bool:
+    """Whether these are the `Labels` of pandas data, which cover time too."""
+    return hasattr(labels, "stamps")
+
+
 def axis_names(axis: str, size: int, labels: Any) -> Sequence:
     """What to call the entries along an axis: the user's labels if there are any."""
     if axis in VARIABLE_AXES or axis == "regressor":
@@ -90,7 +95,7 @@ def columns_frame(arrays: dict[str, Any], axes: tuple[str, ...], labels: Any) ->
     """A column for each of several arrays of one shape, which ends in `axes`."""
     pd = require("pandas", "pandas")
     columns = {name: np.asarray(array) for name, array in arrays.items()}
-    if labels is not None and axes[:1] == ("time",):
+    if is_dated(labels) and axes[:1] == ("time",):
         return pd.DataFrame({k: labels.stacked(v, axes) for k, v in columns.items()})
     shape = next(iter(columns.values())).shape
     depth = len(shape) - len(axes)

@@ -9,7 +9,7 @@ import numpy as np
 from jts import stats
 from jts._boundary.data import Data, read_series, read_system
 from jts._present.figures import grid_of, one_axes, styled, whole_ticks
-from jts._tables import axis_names
+from jts._tables import axis_names, is_dated
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -108,7 +108,7 @@ def forecast(
     mean = np.asarray(arrays.mean).reshape(len(arrays.mean), -1)
     bands = [np.reshape(arrays.interval(level), (2, *mean.shape)) for level in sorted(levels)]
     past = None if history is None else read_system(history) if joint else _one_series(history)
-    if past is not None and (past.labels is None or labels is None):  # Then both go by position.
+    if past is not None and not (is_dated(past.labels) and is_dated(labels)):  # Then both go by position.
         past, times = Data(past.values, ()), past.length + np.arange(len(mean))
     else:
         times = _times(Data(mean, (), labels))
@@ -233,7 +233,7 @@ def _cube(values: Any) -> np.ndarray:
 
 
 def _times(data: Data) -> Any:
-    if data.labels is None:
+    if not is_dated(data.labels):
         return np.arange(data.length)
     stamps = data.labels.stamps
     return stamps.to_timestamp() if hasattr(stamps, "to_timestamp") else stamps

@@ -176,7 +176,7 @@ class Fit(Batch, abc.ABC):
         future, static = self._future(steps, exog), (self._spec, bool(parameter_uncertainty))
         results = run(self.model._filtering.forecast, static, self._operand, future.regressors)
         *moments, df = (future.without_holidays(x, len(self.batch_shape)) for x in results)
-        return self._forecast_type(*moments, df=df)._labelled(future.labels)
+        return self._forecast_type(*moments, df=df)._labelled(future.labels or future.names)
 
     def simulate(
         self,

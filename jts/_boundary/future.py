@@ -13,13 +13,14 @@ from jts._boundary.values import is_pandas
 
 
 class Future(NamedTuple):
-    """The regressors of each step that the model takes, and the labels of the points asked for.
+    """The regressors of each step that the model takes, and the labels or names of the points asked for.
 
     A seasonal model also steps through holidays. `wanted` then holds the other steps, for each series or all.
     """
 
     regressors: Operand
     labels: Any
+    names: Names | None
     wanted: np.ndarray | None = None
 
     def without_holidays(self, result: Any, time_axis: int) -> Any:
@@ -40,11 +41,11 @@ def read_future(exog: Any, steps: int, batch: tuple[int, ...], past: Any, expect
     frame = Data(np.broadcast_to(0.0, (1,) * len(batch) + (steps,)), batch, labels, names=names)
     regressors = read_regressors(exog, frame, expected=expected, timed=False)[0]
     if ahead is None or ahead.max() == steps:
-        return Future(regressors, labels)
+        return Future(regressors, labels, names)
     # A holiday takes the regressors of the next open day.
     rows = np.stack([np.searchsorted(own[:-1], np.arange(1, ahead.max() + 1)) for own in ahead])
     values = _take_steps(regressors.tree, rows, len(regressors.batch))
-    return Future(regressors._replace(tree=values), labels, ahead - 1)
+    return Future(regressors._replace(tree=values), labels, names, ahead - 1)
 
 
 def through_holidays(exog: Any, y: Data) -> Any:
