@@ -50,7 +50,8 @@ __all__ = [
 ]
 
 
-_MOST_UNKNOWNS = 1500
+_MOST_UNKNOWNS = 1500  # Of a regression, whose cost grows with their cube.
+_MOST_PARTIAL_LAGS = 100_000  # Levinson's recursion costs their square.
 
 
 def zscore(y: Any, *, ddof: int = 0, time_axis: int | None = None) -> Array:
@@ -83,11 +84,13 @@ def acf(y: Any, lags: int, *, time_axis: int | None = None) -> Array:
 
 def pacf(y: Any, lags: int, *, time_axis: int | None = None) -> Array:
     """Partial autocorrelations at lags 0 to `lags`, from `acf` by the Yule-Walker equations."""
+    checks.whole_number(lags, "lags", maximum=_MOST_PARTIAL_LAGS)
     return _by_lag(correlation.pacf, read_series(y, time_axis, calendar=True), lags)
 
 
 def correlogram(y: Any, lags: int, *, level: float = 0.95, time_axis: int | None = None) -> Correlogram:
     """`acf` and `pacf` with their confidence bands."""
+    checks.whole_number(lags, "lags", maximum=_MOST_PARTIAL_LAGS)
     data = read_series(y, time_axis, calendar=True)
     quantile = Operand(as_real(normal_quantile(level), "level"))
     return run(correlation.correlogram, _lag_options(lags, data), data.operand, quantile)._labelled(
@@ -120,7 +123,8 @@ def yule_walker(y: Any, order: int, *, time_axis: int | None = None) -> YuleWalk
     panel = time_axis is not None or is_ragged(y, 1)
     joint = not panel and (is_ragged(y, 2) or np.ndim(y) > 1)
     data = read_system(y, calendar=True) if joint else read_series(y, time_axis, calendar=True)
-    unknowns = data.values.shape[-1] * checks.whole_number(order, "order") if joint else 0
+    order = checks.whole_number(order, "order", maximum=_MOST_PARTIAL_LAGS)
+    unknowns = data.values.shape[-1] * order if joint else 0
     if unknowns > min(data.length, _MOST_UNKNOWNS):
         raise ValueError(
             f"A VAR of this `order` has {unknowns:,} coefficients an equation; the limit is the length of "
@@ -149,7 +153,7 @@ def ljung_box(
     """
     data, fitted = read_series(y, time_axis, calendar=True), checks.whole_number(fitted, "fitted")
     static = (
-        _lags(checks.whole_number(lags, "lags", fitted + 1), data),
+        checks.lags_within(lags, data.length, minimum=fitted + 1),
         bool(small_sample),
         may_be_broken(data),
     )
@@ -197,7 +201,10 @@ def kpss(
     `pvalue_is_bound` is set.
     """
     data = read_series(y, time_axis, calendar=True)
-    static = checks.one_of(trend, "trend", ("c", "ct")), None if lags is None else _lags(lags, data)
+    static = (
+        checks.one_of(trend, "trend", ("c", "ct")),
+        None if lags is None else checks.lags_within(lags, data.length),
+    )
     options = *static, bool(small_sample), may_be_broken(data)
     return _reported(run(kpss_test.kpss, options, data.operand), data)
 
@@ -255,17 +262,11 @@ def engle_granger_pairs(
     return _reported(result, pairs)
 
 
-def _lags(lags: int, data: Data, name: str = "lags") -> int:
-    lags = checks.whole_number(lags, name)
-    if lags >= data.length:
-        raise ValueError(f"`{name}` must be less than the length of the series, {data.length}; got {lags}.")
-    return lags
-
-
 def _lag_options(lags: int, data: Data, name: str = "lags") -> tuple[int, bool]:
     """The variables of a system that start or end apart have gaps in their pairs too."""
     is_system = data.values.ndim > len(data.batch) + 1
-    return _lags(lags, data, name), may_hold_nan(data.values) if is_system else may_be_broken(data)
+    may_have_gaps = may_hold_nan(data.values) if is_system else may_be_broken(data)
+    return checks.lags_within(lags, data.length, name), may_have_gaps
 
 
 def _by_lag(function: Callable, data: Data, lags: int, axes: tuple[str, ...] = ()) -> Array:
@@ -277,10 +278,11 @@ def _unit_root_options(
 ) -> tuple:
     if trend is not None or not small_sample:
         trend = checks.one_of("c" if trend is None else trend, "trend", ("n", "c", "ct"))
-    if lags is not None and 2 * checks.whole_number(lags, "lags") + 3 > data.length:
+    if lags is not None and 2 * checks.whole_number(lags, "lags", maximum=_MOST_UNKNOWNS) + 3 > data.length:
         raise ValueError(f"{lags} `lags` leave no degrees of freedom in {data.length} points; use fewer.")
     if max_lags is not None:
         max_lags = min(checks.whole_number(max_lags, "max_lags"), data.length // 3)
+        checks.whole_number(max_lags, "max_lags", maximum=_MOST_UNKNOWNS)
     may_have_gaps = may_be_broken(data) or may_hold_nan(*others)
     return (unit_root.Options(trend, lags, max_lags, bool(small_sample), may_have_gaps),)
 

@@ -43,6 +43,9 @@ def test_coefficients_beyond_the_data_change_nothing():
     ("call", "message"),
     [
         (lambda: jts.stats.engle_granger_pairs(np.ones((20_000, 30)), time_axis=1), "limit is 10,000 series"),
+        (lambda: jts.stats.pacf(np.ones(10**6), 500_000), "`lags` must be at most 100,000"),
+        (lambda: jts.stats.adf(np.ones(10**6), max_lags=10**5), "`max_lags` must be at most 1,500"),
+        (lambda: MODEL.filter(PARAMS, Y).ljung_box(10**7), "less than the length"),
         (lambda: jts.diff(Y, 10**9), "`d` must be at most 50"),
         (lambda: MODEL.ma_weights(PARAMS, 10**9), "`lags` must be at most"),
         (lambda: MODEL.simulate(jax.random.key(0), PARAMS, 10**9), "`steps` must be at most"),

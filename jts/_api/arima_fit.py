@@ -44,7 +44,8 @@ class ARIMAFit(Fit):
         """
         if lags is None:
             lags = max(2 * self._spec.period, 10, self._spec.n_arma + 3)
-        lags = checks.whole_number(lags, "lags", 1)
+        else:
+            lags = checks.lags_within(lags, self._standardized.tree.shape[-1], minimum=1)
         fitted = Operand(self._n_lag_coefficients, np.shape(self._n_lag_coefficients))
         static = lags, bool(small_sample), may_be_broken(Data(self._standardized.tree, self.batch_shape))
         return run(portmanteau.ljung_box, static, self._standardized, fitted)._labelled(self._labels)

@@ -111,8 +111,11 @@ class VectorFit(Fit):
         """
         fitted = self._spec.n_dynamic(self._k)
         order = math.ceil(fitted / self._k**2)
-        lags = max(10, order + 4) if lags is None else checks.whole_number(lags, "lags", order + 1)
         residuals, (y, exog) = self._standardized, self._sample
+        if lags is None:
+            lags = max(10, order + 4)
+        else:
+            lags = checks.lags_within(lags, residuals.tree.shape[-2], minimum=order + 1)
         if not adjusted:
             result = run(residual_tests.whiteness, (lags, fitted), residuals)
         elif residuals.tree.shape != self._y.shape:

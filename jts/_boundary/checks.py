@@ -17,16 +17,24 @@ _LIMITS = {
 _MOST_ENTRIES = 10**10  # Of a `shape`: 40 GB even in float32.
 
 
-def whole_number(value: Any, name: str, minimum: int = 0) -> int:
+def whole_number(value: Any, name: str, minimum: int = 0, maximum: int | None = None) -> int:
     if isinstance(value, jax.core.Tracer):
         raise TypeError(f"`{name}` sets a shape, so it must be a static Python integer, not a traced value.")
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise TypeError(f"`{name}` must be an integer; got {value!r}.")
     if value < minimum:
         raise ValueError(f"`{name}` must be at least {minimum}; got {value}.")
-    if name in _LIMITS and int(value) > _LIMITS[name]:
-        raise ValueError(f"`{name}` must be at most {_LIMITS[name]:,}; got {value:,}.")
+    maximum = _LIMITS.get(name) if maximum is None else maximum
+    if maximum is not None and int(value) > maximum:
+        raise ValueError(f"`{name}` must be at most {maximum:,}; got {value:,}.")
     return int(value)
+
+
+def lags_within(lags: Any, length: int, name: str = "lags", minimum: int = 0) -> int:
+    lags = whole_number(lags, name, minimum)
+    if lags >= length:
+        raise ValueError(f"`{name}` must be less than the length of the series, {length}; got {lags}.")
+    return lags
 
 
 def whole_numbers(values: Any, name: str, parts: str) -> tuple[int, ...]:
