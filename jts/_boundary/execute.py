@@ -35,7 +35,8 @@ class Bound:
     static: tuple[Hashable, ...]
 
     def __call__(self, *args: Any) -> Any:
-        return self.function(*self.static, *args)
+        with platforms.conventions():
+            return self.function(*self.static, *args)
 
 
 def run(

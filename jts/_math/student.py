@@ -30,7 +30,7 @@ def variance_ratio(xp: Any, inverse_df: Any) -> Any:
 def of_variance(nobs: Array, n_coefficients: Array, dtype: np.dtype) -> tuple[Array, Array]:
     """1 / df of a maximum-likelihood variance, and the factor that unbiases it. A given one has no `nobs`."""
     inverse_df = jnp.where(nobs > 0, 1 / jnp.maximum(nobs - n_coefficients, 1).astype(dtype), 0)
-    return inverse_df, jnp.where(nobs > 0, nobs * inverse_df, 1).astype(dtype)
+    return inverse_df, jnp.where(nobs > 0, nobs.astype(dtype) * inverse_df, 1)
 
 
 def blurred(inverse_df: Array, blur: Array) -> Array:
