@@ -27,6 +27,12 @@ def normal_quantile(level: Any) -> Any:
     return _probit((1 + checks.probability(level, "level")) / 2)
 
 
+def _one_probability(value: Any, name: str) -> Any:
+    if not isinstance(value, numbers.Real | jax.Array) or getattr(value, "ndim", 0):
+        raise TypeError(f"`{name}` must be one number; got {value!r}. `to_frame` takes several levels.")
+    return checks.probability(value, name)
+
+
 def _probit(probability: Any) -> Any:
     if isinstance(probability, jax.Array):
         return jax.scipy.special.ndtri(probability)
@@ -52,22 +58,25 @@ class Forecast(Record):
 
     def quantile(self, probability: float) -> Array:
         """The value that each point falls below with this `probability`."""
-        if not isinstance(probability, numbers.Real | jax.Array) or getattr(probability, "ndim", 0):
-            raise TypeError(
-                f"`probability` must be one number; got {probability!r}. `to_frame` takes several levels."
-            )
-        z, arrays = _probit(checks.probability(probability, "probability")), self._unlabelled()
+        mean, distance = self._mean_and_distance(_probit(_one_probability(probability, "probability")))
+        return self._like_mean(mean + distance)
+
+    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+        """The lower and upper bounds that cover each point with probability `level`."""
+        mean, distance = self._mean_and_distance(normal_quantile(_one_probability(level, "level")))
+        return self._like_mean(mean - distance), self._like_mean(mean + distance)
+
+    def _mean_and_distance(self, z: Any) -> tuple[Array, Array]:
+        """The distance is that to the quantile with the probability of the normal one, `z`."""
+        arrays = self._unlabelled()
         mean, std = as_real(arrays.mean, "mean"), as_real(arrays.std, "std")
         xp = namespace(mean, std, z)
         inverse_df = 1 / xp.asarray(arrays.df, std.dtype)
         scale = std / xp.sqrt(student.variance_ratio(xp, inverse_df))
-        values = mean + scale * student.quantile(xp, z, inverse_df)
-        return labelled(values, self._axes()["mean"], self._labels)
+        return mean, scale * student.quantile(xp, z, inverse_df)
 
-    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
-        """The lower and upper bounds that cover each point with probability `level`."""
-        tail = (1 - checks.probability(level, "level")) / 2
-        return self.quantile(tail), self.quantile(1 - tail)
+    def _like_mean(self, values: Array) -> Array:
+        return labelled(values, self._axes()["mean"], self._labels)
 
     def to_frame(self, level: float | Sequence[float] = 0.95) -> "pd.DataFrame":
         """A row for each point, with its mean, standard deviation and interval.
