@@ -118,6 +118,8 @@ def test_tables_and_backtests_use_the_same_intervals():
     assert list(forecast.to_frame()) == ["mean", "std", "lower", "upper"]
     assert_allclose(frame["upper_80"], forecast.quantile(0.9).unstack())
     assert_allclose(jts.backtest(jts.AR(1), y, horizon=4).coverage(), coverage(forecast, y[8:]))
+    plug_in = jts.backtest(jts.AR(1), y.to_numpy(), horizon=4, parameter_uncertainty=False, time_axis=0)
+    assert_allclose(plug_in.std[:, 0].T, jts.AR(1).fit(y[:8]).forecast(4, parameter_uncertainty=False).std)
 
 
 @pytest.mark.slow

@@ -100,6 +100,7 @@ def backtest(
     windows: int = 1,
     step: int | None = None,
     refit: bool = True,
+    parameter_uncertainty: bool = True,
     time_axis: int | None = None,
 ) -> Backtest:
     """Forecasts `horizon` points from each of `windows` origins, using only the data before it.
@@ -114,6 +115,7 @@ def backtest(
         windows: The number of origins.
         step: The distance between origins; by default `horizon`.
         refit: If false, fit once at the first origin and then only `update`.
+        parameter_uncertainty: Whether the intervals allow for the error in the estimates.
         time_axis: Where time is, for an array of several univariate series.
     """
     horizon = checks.whole_number(horizon, "horizon", 1)
@@ -146,17 +148,10 @@ def backtest(
             else:
                 fit = fit.update(*stretch(origin - step, origin), **layout)
             actual, future = stretch(origin, origin + horizon, planned)
-            forecast, status = fit.forecast(horizon, future), fit._estimate.status
-            rows.append(
-                (
-                    forecast.mean,
-                    forecast.std,
-                    actual,
-                    0 * status + (origin - data.length),
-                    status,
-                    forecast.df,
-                )
-            )
+            forecast = fit.forecast(horizon, future, parameter_uncertainty=parameter_uncertainty)
+            status = fit._estimate.status
+            position = 0 * status + (origin - data.length)
+            rows.append((forecast.mean, forecast.std, actual, position, status, forecast.df))
     result = (VectorBacktest if joint else Backtest)(*(namespace(*x).stack(x, depth) for x in zip(*rows)))
     warn_of_failures(result.status.max(-1), stacklevel=3)
     return result._labelled(data.labels_for(result.batch_shape))
