@@ -233,7 +233,7 @@ def _cube(values: Any) -> np.ndarray:
 
 
 def _times(data: Data) -> Any:
-    if not is_dated(data.labels):
+    if data.labels is None or not is_dated(data.labels):
         return np.arange(data.length)
     stamps = data.labels.stamps
     return stamps.to_timestamp() if hasattr(stamps, "to_timestamp") else stamps

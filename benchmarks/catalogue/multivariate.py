@@ -27,7 +27,7 @@ def varmax(y, order):
 
 
 def error_correction(y):
-    return vecm.VECM(y, k_ar_diff=2, coint_rank=2, deterministic="ci").fit()
+    return vecm.VECM(y, k_ar_diff=2, coint_rank=2, deterministic="coli").fit()
 
 
 def draw_plots(fit):

@@ -11,7 +11,7 @@ from jts._optimize.status import Status, is_converged
 
 _CAUSES = {
     Status.MAX_STEPS: "the optimiser stopped early",
-    Status.DEGENERATE: "constant or exactly fitted data",
+    Status.DEGENERATE: "constant, collinear or exactly fitted data",
     Status.TOO_SHORT: "too few observations",
     Status.NON_FINITE: "an infinite value or undefined likelihood",
 }

@@ -117,7 +117,7 @@ def test_nulls_and_booleans_are_numbers(held):
 
 @HELD
 def test_a_forecast_keeps_the_names_of_its_series(held):
-    forecast = jts.AR(0).fit(held(EXOG)).forecast(2)
+    forecast = jts.AR(0).fit(held(EXOG), time_axis=0).forecast(2)
     assert list(forecast.to_frame().index.unique(0)) == list(EXOG)
     assert_allclose(reloaded(forecast)["rain"].mean, EXOG.rain.mean())
     assert jts.plot.forecast(forecast["rain"], EXOG.rain).get_title() == "rain"

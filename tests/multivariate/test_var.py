@@ -38,7 +38,7 @@ def test_estimates_and_forecasts_equal_statsmodels(trend, exog):
         [expected.llf, expected.aic, expected.bic, expected.hqic, expected.fpe],
     )
     assert_allclose(fit.residuals[2:], expected.resid)
-    forecast = fit.forecast(5, future)
+    forecast = fit.forecast(5, future, parameter_uncertainty=False)
     assert_allclose(forecast.mean, expected.forecast(DATA, 5, future))
     assert_allclose(forecast.cov, expected.mse(5))
 

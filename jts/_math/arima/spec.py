@@ -18,9 +18,8 @@ SIGNS = 1, -1, 1, -1  # These turn each of the `Factors` into the coefficients o
 
 # The AR limit takes in every fit that the search does not report as being on the boundary.
 _AR_LIMIT = limits.Inflation(0.4, 0.46)
-_MA_LIMIT = limits.Inflation(
-    0.25, 0.38
-)  # Filters pass their rounding errors through the inverse of this part.
+# The MA limit is tighter, since filters pass their rounding errors through the inverse of that part.
+_MA_LIMIT = limits.Inflation(0.25, 0.38)
 # As powers of the dtype's largest number, these leave room for the sum of squares and its derivatives.
 _LARGEST_COEFFICIENT = 1 / 3
 _VARIANCES = -1 / 3, 5 / 6
