@@ -18,6 +18,7 @@ SUITES = {
     "growth": "time and memory at ten times the length and the series, and of gradients, the steepest first",
     "accelerator": "what the main cases cost on a GPU: measured on a card, and else estimated for an H100",
     "levels": "size and power of every test, by simulation",
+    "coverage": "how often intervals and bands cover the truth, by simulation",
     "optima": "how often each library stops short of the best likelihood on real data",
     "selection": "AutoARIMA's time and accuracy beside statsforecast's",
 }
