@@ -111,7 +111,9 @@ GROUPS = {
         "VAR instantaneous_causality": of_var(
             lambda fit: fit.instantaneous_causality(0), lambda fit: fit.test_inst_causality(0)
         ),
-        "VAR whiteness": of_var(lambda fit: fit.whiteness(12), lambda fit: fit.test_whiteness(12)),
+        "VAR whiteness, unadjusted": of_var(
+            lambda fit: fit.whiteness(12, adjusted=False), lambda fit: fit.test_whiteness(12)
+        ),
         "VAR normality": of_var(lambda fit: fit.normality(), lambda fit: fit.test_normality()),
         "VAR summary": of_var(lambda fit: fit.summary(), lambda fit: str(fit.summary()), HOST_ONLY),
         "four VAR plots": of_var(draw_plots, skip="long|panel"),

@@ -28,7 +28,7 @@ def normal_quantile(level: Any) -> Any:
 
 
 def _one_probability(value: Any, name: str) -> Any:
-    if not isinstance(value, numbers.Real | jax.Array) or getattr(value, "ndim", 0):
+    if not isinstance(value, numbers.Real | jax.Array) or getattr(value, "shape", ()) != ():
         raise TypeError(f"`{name}` must be one number; got {value!r}. `to_frame` takes several levels.")
     return checks.probability(value, name)
 
