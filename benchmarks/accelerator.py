@@ -20,11 +20,11 @@ import jts
 from benchmarks import data, gpu_cost, h100
 from benchmarks.harness import best, duration
 from jts._backend import lanes
-from jts._boundary.execute import Operand, run
-from jts._math.arima import differencing, fitting, selection
-from jts._math.multivariate import fitting as vector_fitting
+from jts._execution.execute import Operand, run
 from jts._optimize.minimize import Settings
 from jts._optimize.status import is_converged
+from jts.models.arima import differencing, fitting, selection
+from jts.models.var import fitting as vector_fitting
 
 RECORD = Path(__file__).with_name("accelerator.json")
 SLACK = 1.1  # A figure this many times the recorded one is a regression.

@@ -18,8 +18,8 @@ import numpy as np
 from scipy import signal
 from scipy.special import ndtri
 
-from jts._math.multivariate import johansen, vecm
-from jts._math.stats import kpss, mackinnon, normality, surfaces, unit_root
+from jts._stats import kpss, mackinnon, normality, surfaces, unit_root
+from jts.models.var import error_correction, johansen
 
 FILE = Path(surfaces.__file__).with_suffix(".json")
 SEED = 1
@@ -186,7 +186,7 @@ def johansen_design(rng, draws):
 
 def johansen_statistics(case, trends, lags, count, coverage, moments):
     """A row for each draw: the two log-likelihood ratios over n, the lags, and a `johansen.Design`."""
-    free, restricted = vecm.CASES[case]
+    free, restricted = error_correction.CASES[case]
     past, levels, changes = np.split(np.arange(3, moments.shape[1]), [trends * lags, trends * (lags + 1)])
     # A drift that no relation takes in turns one common trend into the next power of time.
     levels = [*levels, free] if restricted else [*levels[1:], free] if free else levels
@@ -214,7 +214,7 @@ def log_linear(terms, ratios, weights):
 
 def johansen_surfaces(rng, designs=8000):
     """The logarithms of the means and variances of both statistics, over their limits."""
-    tables = {case: [] for case in vecm.CASES}
+    tables = {case: [] for case in error_correction.CASES}
     for _ in range(designs):
         design = johansen_design(rng, draws=24)
         for case, table in tables.items():
@@ -230,7 +230,7 @@ def johansen_surface(case, table):
         (a + 1, *x, 0, p) for p, most in ((1, 2), (2, 1), (3, 0)) for a, *x in monomials(4, 0, most)
     ]
     powers, design = main + few_trends + saturated + persistent, johansen.Design(*table[:, 3:].T)
-    multiplier, variables = johansen.surface_variables(vecm.Spec(table[:, 2], 0, case, 0), design)
+    multiplier, variables = johansen.surface_variables(error_correction.Spec(table[:, 2], 0, case, 0), design)
     terms, statistics = terms_of(np.stack(variables, 1), powers), multiplier[:, None] * table[:, :2]
     limits = map(np.transpose, map(np.asarray, johansen.limit_moments(case, design.trends, design.coverage)))
     of_means, of_variances = [], []

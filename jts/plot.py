@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jts import stats
-from jts._boundary.data import Data, read_series, read_system
+from jts._frames.data import Data, read_series, read_system
 from jts._present.figures import grid_of, one_axes, styled, whole_ticks
 from jts._tables import axis_names, is_dated
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from jts._boundary import checks, matching
-from jts._boundary.execute import Operand, is_concrete, run
-from jts._boundary.keys import run_random
-from jts._boundary.values import as_real, is_pandas
+from jts._covariance import correlations, factors, parametrization, sampling
+from jts._execution.execute import Operand, is_concrete, run
+from jts._execution.keys import run_random
 from jts._extras import require
-from jts._math.covariance import correlations, factors, parametrization, sampling
+from jts._frames import checks, matching
+from jts._frames.values import as_real, is_pandas
 
 __all__ = [
     "cholesky",

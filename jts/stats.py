@@ -6,22 +6,22 @@ from typing import Any
 import numpy as np
 from jax import Array
 
-from jts._api.failures import warn_of_failures
-from jts._api.forecast import normal_quantile
-from jts._api.gaps import may_be_broken, may_hold_nan
-from jts._api.rank import johansen
-from jts._boundary import checks
-from jts._boundary.data import Data, is_ragged, read_series, read_system
-from jts._boundary.execute import Operand, run
-from jts._boundary.pairs import over_pairs
-from jts._boundary.regressors import read_regressors
-from jts._boundary.values import as_real, is_pandas
-from jts._math.multivariate.johansen import JohansenTest
-from jts._math.stats import correlation, mackinnon, moments, normality, portmanteau, unit_root
-from jts._math.stats import kpss as kpss_test
-from jts._math.stats.correlation import Correlogram, VectorYuleWalker, YuleWalker
-from jts._math.stats.distributions import TestResult
-from jts._math.stats.unit_root import UnitRootTest
+from jts._execution.execute import Operand, run
+from jts._frames import checks
+from jts._frames.data import Data, is_ragged, read_series, read_system
+from jts._frames.regressors import read_regressors
+from jts._frames.values import as_real, is_pandas
+from jts._stats import correlation, mackinnon, moments, normality, portmanteau, unit_root
+from jts._stats import kpss as kpss_test
+from jts._stats.correlation import Correlogram, VectorYuleWalker, YuleWalker
+from jts._stats.distributions import TestResult
+from jts._stats.gap_checks import may_be_broken, may_hold_nan
+from jts._stats.pairs import over_pairs
+from jts._stats.unit_root import UnitRootTest
+from jts.core.failures import warn_of_failures
+from jts.core.forecast import normal_quantile
+from jts.models.var.johansen import JohansenTest
+from jts.models.var.rank import johansen
 
 __all__ = [
     "Correlogram",

@@ -1,6 +1,6 @@
 """Tools for vector autoregressions."""
 
-from jts._api.varma import select_order
-from jts._math.multivariate.selection import OrderSelection
+from jts.models.var.selection import OrderSelection
+from jts.models.var.varma import select_order
 
 __all__ = ["OrderSelection", "select_order"]

@@ -12,8 +12,8 @@ from jax import Array, lax
 
 from jts._backend import loops
 from jts._backend.indexing import element, pick, with_element
-from jts._kernels.linalg import epsilon
-from jts._kernels.shifts import advance
+from jts._kernels.floats import epsilon
+from jts._kernels.shifts import shift_left
 
 
 class Pins(NamedTuple):
@@ -48,7 +48,7 @@ def pin(difference: Array, unknown: Array, observed: Array, start: Array) -> Pin
     def step(carry: tuple[Array, Array, Array], seen: Array) -> tuple[tuple, tuple[Array, Array]]:
         found, gains, unknown = carry
         effects = unknown[:, 0]
-        moved = advance(unknown) - effects[:, None] * difference[1:]
+        moved = shift_left(unknown) - effects[:, None] * difference[1:]
         pivot = jnp.argmax(jnp.abs(effects))
         # Effects are ratios of small integers, so anything tiny is rounding error.
         undetermined = jnp.abs(element(effects, pivot)) > epsilon(unknown) ** 0.5
@@ -77,7 +77,7 @@ def differences(difference: Array, rows: Array, regular: Array, pins: Pins) -> A
         values, is_regular, index = inputs
         errors = values - state[:, 0]
         taken = jnp.where(is_regular, values, state[:, 0])
-        state = advance(state) - taken[:, None] * difference[1:]
+        state = shift_left(state) - taken[:, None] * difference[1:]
         return state + errors[:, None] * pick(pins.gains, index), jnp.where(is_regular, errors, 0)
 
     state = jnp.zeros((len(rows), len(difference) - 1), rows.dtype)

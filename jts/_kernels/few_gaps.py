@@ -13,9 +13,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jts._backend.indexing import element, stretch, with_element
+from jts._kernels.floats import epsilon
 from jts._kernels.gaussian import Innovations, Recursion, sum_of_squares
-from jts._kernels.linalg import epsilon, inner_products
 from jts._kernels.masks import after_last_true, count_true
+from jts._kernels.products import inner_products
 from jts._kernels.shifts import pad
 
 _ROWS_AT_ONCE = 2  # These share one computation of the gains; a single gap leaves none idle.

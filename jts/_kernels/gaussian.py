@@ -10,7 +10,8 @@ from jax import Array, lax
 
 from jts._backend import loops, platforms
 from jts._kernels.derivatives import push_forward, value_and_jacobian
-from jts._kernels.linalg import inner_products, row_sums, safe_sqrt
+from jts._kernels.floats import safe_sqrt
+from jts._kernels.products import inner_products, row_sums
 
 Innovations = tuple[Array, Array]
 

@@ -2,7 +2,7 @@
 
 The state x holds what the past contributes to the coming observations:
 
-    y[t] = x[0] + offset[t] + e[t],    x <- advance(x) + ar * y[t] + ma * e[t].
+    y[t] = x[0] + offset[t] + e[t],    x <- shift_left(x) + ar * y[t] + ma * e[t].
 
 A vector series enters one variable at a time, as a scalar series whose coefficients repeat with
 period k. No matrix is ever inverted, a gap may hit any single variable, and a step costs O(state^2).
@@ -24,9 +24,10 @@ from jts._backend.indexing import pick
 from jts._backend.loops import Steps, reversible_scan_from, scan_from
 from jts._backend.rules import with_reference
 from jts._kernels import schur, square_root, stretches
+from jts._kernels.floats import epsilon, safe_sqrt
 from jts._kernels.gaussian import Innovations, Recursion
-from jts._kernels.linalg import epsilon, row_sums, safe_sqrt
-from jts._kernels.shifts import advance, resize
+from jts._kernels.products import row_sums
+from jts._kernels.shifts import resize, shift_left
 
 
 class System(NamedTuple):
@@ -67,7 +68,7 @@ def stationary_covariance(ar: Array, ma: Array) -> Array:
     added = _outer(theta, theta) + _outer(cross + variance * phi, phi) + _outer(phi, cross)
 
     def sum_diagonals(below: Array, row: Array) -> tuple[Array, Array]:
-        return advance(below) + row, advance(below) + row
+        return shift_left(below) + row, shift_left(below) + row
 
     return loops.scan(sum_diagonals, jnp.zeros_like(phi), added, reverse=True)[1]
 
@@ -83,7 +84,7 @@ def _predict(mean: Array, point: Observations) -> Array:
 def _with_next_state(cov: Array, phase: System) -> tuple[Array, Array]:
     """The variance of the next error, and its covariance with the state after it, the AR term aside."""
     variance = jnp.maximum(cov[0, 0], -phase.variance / 2) + phase.variance
-    return variance, advance(cov[0]) + phase.variance * phase.ma
+    return variance, shift_left(cov[0]) + phase.variance * phase.ma
 
 
 def _next_covariance(cov: Array, phase: System, variance: Array, cross: Array) -> Array:
@@ -106,7 +107,7 @@ def _update(
         optimal += added
     fixed = 0 if gains is None or point.gain_index is None else pick(gains, point.gain_index)
     gain = jnp.where(point.regular, optimal, fixed)
-    mean = advance(belief.mean) + phase.ar * prediction + gain * (point.values - prediction)
+    mean = shift_left(belief.mean) + phase.ar * prediction + gain * (point.values - prediction)
     if root is None:
         return Belief(mean, cov + _outer(optimal - gain, optimal - gain) * variance), variance, None
     root, removed = square_root.exchange(root, effects, (optimal - gain) * jnp.sqrt(variance), ~point.regular)
@@ -144,7 +145,7 @@ class _Settling(NamedTuple):
         """Counts a point to whose variance the state has added `uncertainty`."""
         negligible = epsilon(self.echo) ** 0.8
         known = (uncertainty <= negligible * phase.variance) & (self.echo[0] ** 2 <= negligible)
-        echo = advance(self.echo) - lax.stop_gradient(phase.ma) * self.echo[0]
+        echo = shift_left(self.echo) - lax.stop_gradient(phase.ma) * self.echo[0]
         calm = jnp.where(known & regular, self.calm + 1, 0)
         return _Settling(calm, jnp.where(regular, echo, self.begin(phase).echo))
 
@@ -194,7 +195,7 @@ def _run(
     def coast(old: _Progress, inputs: tuple[System, Observations]) -> tuple[_Progress, tuple]:
         (ar, ma, variance), point = inputs
         prediction = _predict(old.belief.mean, point)
-        mean = advance(old.belief.mean) + ar * point.values + ma * (point.values - prediction)
+        mean = shift_left(old.belief.mean) + ar * point.values + ma * (point.values - prediction)
         return old._replace(belief=old.belief._replace(mean=mean)), (prediction, variance)
 
     def row(step: Callable, progress: _Progress, points: Observations) -> tuple[_Progress, tuple]:
@@ -328,7 +329,7 @@ def _simulate(scan: Callable, system: System, cov: Array, draws: Array) -> Array
         (ar, ma, variance), draw = inputs
         error = safe_sqrt(variance) * draw
         value = old.belief.mean[..., :1] + error
-        mean = advance(old.belief.mean) + ar * value + ma * error
+        mean = shift_left(old.belief.mean) + ar * value + ma * error
         return old._replace(belief=old.belief._replace(mean=mean)), value[..., 0]
 
     def adapt(old: _Progress, inputs: tuple[System, Array]) -> tuple[_Progress, Array]:

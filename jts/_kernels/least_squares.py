@@ -9,7 +9,7 @@ from jax.scipy.linalg import solve_triangular
 
 from jts._backend.indexing import stretch
 from jts._backend.platforms import conventions
-from jts._kernels.linalg import epsilon
+from jts._kernels.floats import epsilon
 
 _BLOCK = 1 << 15
 

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._kernels.linalg import combine
+from jts._kernels.products import combine
 
 
 def first_true(mask: Array) -> Array:

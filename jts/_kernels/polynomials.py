@@ -7,7 +7,7 @@ from jax import Array, lax
 
 from jts._backend import loops, platforms
 from jts._backend.indexing import element, stretch
-from jts._kernels.shifts import advance, pad, resize
+from jts._kernels.shifts import pad, resize, shift_left
 
 _LONGEST_UNROLLED = 4
 
@@ -45,7 +45,7 @@ def divide(numerator: Array, denominator: Array) -> Array:
 
     def step(pending: Array, x: Array) -> tuple[Array, Array]:
         term = x - pending[0]
-        return advance(pending) + feedback * term, term
+        return shift_left(pending) + feedback * term, term
 
     return loops.scan(step, jnp.zeros_like(feedback), numerator)[1]
 

@@ -13,10 +13,10 @@ from jax import Array, lax
 
 from jts._backend import platforms
 from jts._backend.indexing import element, with_element
+from jts._kernels.floats import epsilon
 from jts._kernels.gaussian import Innovations, Recursion
-from jts._kernels.linalg import epsilon
 from jts._kernels.polynomials import autocovariance_numerator
-from jts._kernels.shifts import advance, resize
+from jts._kernels.shifts import resize, shift_left
 
 _SHIFT = 2.0**50
 
@@ -26,7 +26,7 @@ def generators(ar: Array, ma: Array) -> tuple[Array, Array]:
     length = max(len(ar), len(ma), 2)
     numerator = resize(autocovariance_numerator(ar, ma), length)
     half_variance = numerator[0] * resize(ar, length)
-    return numerator + half_variance, advance(numerator - half_variance)
+    return numerator + half_variance, shift_left(numerator - half_variance)
 
 
 class _State(NamedTuple):
@@ -53,11 +53,11 @@ def _step(state: _State, z: Array) -> tuple[_State, Array]:
     error, precision = z - mean[0], lax.integer_pow(variance, -1)
     partial, change = first_change * precision, resize(change, len(gain))
     if platforms.current().stores_passes:
-        later = advance(change - partial * gain)
+        later = shift_left(change - partial * gain)
     else:  # The same, but a shift of inputs fuses with the steps around it.
-        later = advance(change) - partial * advance(gain)
+        later = shift_left(change) - partial * shift_left(gain)
     state = _State(
-        advance(mean) + gain * (error * precision),
+        shift_left(mean) + gain * (error * precision),
         variance - partial * first_change,
         gain - partial * change,
         change[0] - partial * gain[0],
@@ -122,7 +122,7 @@ class Filter(NamedTuple):
 
         def coast(t: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
             error = element(z, t) - carry[0][0]
-            return advance(carry[0]) + weights * error, with_element(carry[1], t, error * scale)
+            return shift_left(carry[0]) + weights * error, with_element(carry[1], t, error * scale)
 
         if q:
             _, errors = lax.fori_loop(settled, stop, coast, (mean[:q], errors))

@@ -21,7 +21,7 @@ def resize(x: Array, length: int) -> Array:
     return pad(x, 0, length - x.shape[-1])
 
 
-def advance(x: Array) -> Array:
+def shift_left(x: Array) -> Array:
     """Moves every entry one place toward the front."""
     return pad(x, -1, 1)
 

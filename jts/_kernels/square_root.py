@@ -8,8 +8,8 @@ from jax import Array, lax
 
 from jts._backend import loops
 from jts._kernels import polynomials
-from jts._kernels.linalg import epsilon
-from jts._kernels.shifts import advance, resize
+from jts._kernels.floats import epsilon
+from jts._kernels.shifts import resize, shift_left
 
 
 def stationary(ar: Array, ma: Array, size: int) -> Array:
@@ -21,7 +21,7 @@ def stationary(ar: Array, ma: Array, size: int) -> Array:
     ar, ma = resize(ar, length), resize(ma, length)
 
     def add_lag(effect: Array, pair: tuple[Array, Array]) -> tuple[Array, Array]:
-        effect = advance(effect) + pair[0] * ma[1:] - pair[1] * ar[1:]
+        effect = shift_left(effect) + pair[0] * ma[1:] - pair[1] * ar[1:]
         return effect, effect
 
     bezout = loops.scan(add_lag, jnp.zeros_like(ar[1:]), (ar[:-1], ma[:-1]))[1]
@@ -34,7 +34,7 @@ def condition(root: Array, ma_gain: Array, variance: Array) -> tuple[Array, Arra
     Returns the next root, the whole error variance, and what to add to the gain.
     """
     effects = root[:, :1]
-    moved = advance(root) - effects * ma_gain
+    moved = shift_left(root) - effects * ma_gain
     total, cross = variance + (effects**2).sum(), (effects * moved).sum(0)
     return moved - effects * (cross / (total + jnp.sqrt(total * variance))), total, cross / total
 

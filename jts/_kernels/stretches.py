@@ -14,7 +14,8 @@ from jax import Array, lax
 
 from jts._backend import loops
 from jts._kernels.derivatives import push_forward
-from jts._kernels.linalg import combine, solve
+from jts._kernels.elimination import solve
+from jts._kernels.products import combine
 
 
 class _Summary(NamedTuple):

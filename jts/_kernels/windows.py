@@ -10,7 +10,7 @@ from jax import Array, lax
 from jts._backend import platforms
 from jts._backend.indexing import stretch
 from jts._backend.platforms import conventions
-from jts._kernels.linalg import inner_products
+from jts._kernels.products import inner_products
 from jts._kernels.shifts import pad
 
 _MOST_DIRECT_LAGS = 128  # Beyond this an FFT is faster.

@@ -14,7 +14,7 @@ from jax import Array, lax
 
 from jts._backend import lanes
 from jts._backend.per_series import per_series
-from jts._optimize.minimize import Evaluation, Minimum, Search, Settings, advance, begin
+from jts._optimize.minimize import Evaluation, Minimum, Search, Settings, begin, take_step
 
 
 class Run(NamedTuple):
@@ -71,7 +71,7 @@ def drive(
             else partial(lax.switch, kind, strategy.evaluators)
         )
         loss = None if strategy.loss is None else partial(strategy.loss, data)
-        search = advance(settings, lane.search, evaluate(data, lane.agenda, lane.search.x), nobs, loss)
+        search = take_step(settings, lane.search, evaluate(data, lane.agenda, lane.search.x), nobs, loss)
         return lax.cond(
             search.done | strategy.is_hopeless(lane.agenda, search.best),
             lambda: starting(*strategy.after_run(data, lane.agenda, search.best), calls),
@@ -96,7 +96,7 @@ def drive_shared(
     """
 
     def step(search: Search) -> Search:
-        return execute(_advance_shared, settings, search, evaluate(search.x))
+        return execute(_step_shared, settings, search, evaluate(search.x))
 
     search = execute(_begin_shared, settings, start)
     if traced:
@@ -111,5 +111,5 @@ def _begin_shared(settings: Settings, start: Array) -> Search:
 
 
 @per_series
-def _advance_shared(settings: Settings, search: Search, total: Evaluation) -> Search:
-    return advance(settings, search, total, jnp.ones_like(total[0]), None)
+def _step_shared(settings: Settings, search: Search, total: Evaluation) -> Search:
+    return take_step(settings, search, total, jnp.ones_like(total[0]), None)

@@ -9,7 +9,7 @@ from jax import Array
 
 from jts._backend.platforms import conventions
 from jts._backend.rules import sparse_jvp
-from jts._kernels.linalg import inverse_where
+from jts._kernels.elimination import inverse_where
 
 
 def follow_minimum(

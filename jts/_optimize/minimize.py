@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jts._kernels.linalg import epsilon
+from jts._kernels.floats import epsilon
 from jts._optimize.newton import DampedNewton, damped_newton, improves, newton_step
 
 Evaluation = tuple[Array, Array, Array]  # The loss, its gradient, and a semidefinite curvature.
@@ -83,7 +83,7 @@ def begin(settings: Settings, x: Array, tolerance: Array | float) -> Search:
     return Search(x, jnp.asarray(tolerance, x.dtype), state, unstarted(x), jnp.int32(0), jnp.bool_(False))
 
 
-def advance(
+def take_step(
     settings: Settings,
     search: Search,
     evaluation: Evaluation,

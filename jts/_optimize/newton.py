@@ -9,7 +9,8 @@ import optax
 from jax import Array
 
 from jts._backend.platforms import conventions
-from jts._kernels.linalg import epsilon, solve_definite
+from jts._kernels.elimination import solve_definite
+from jts._kernels.floats import epsilon
 
 
 class DampedNewtonState(NamedTuple):

@@ -8,7 +8,7 @@ import optax
 from jax import Array
 
 from jts._backend.indexing import element
-from jts._kernels.linalg import solve_definite
+from jts._kernels.elimination import solve_definite
 from jts._optimize.driver import Run, Strategy, drive
 from jts._optimize.minimize import Evaluation, Minimum, Settings, unstarted
 

@@ -51,7 +51,7 @@ def read(file: File, complete: Callable[[Any], Any]) -> Any:
             if header["format"] == "jts" and header["version"] <= FORMAT_VERSION:
                 if header["labels"] is not None and header["labels"]["type"] == "Labels":
                     require("pandas", "pandas")
-                    require("jts._boundary.labels", "pandas")
+                    require("jts._frames.labels", "pandas")
                 value = decode(_migrated(header["value"], header["version"]), arrays)
                 value = complete(value) if header["version"] < 3 else value
                 return value._labelled(decode(header["labels"], arrays))

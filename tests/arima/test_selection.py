@@ -11,8 +11,8 @@ from scipy import stats
 
 import jts
 from jts._backend.per_series import per_series
-from jts._math.arima import differencing, outliers
-from jts._math.stats import evidence
+from jts._stats import evidence
+from jts.models.arima import differencing, outliers
 from tests import oracles
 
 AUTO = jts.AutoARIMA(4)

@@ -12,7 +12,7 @@ from statsmodels.tsa.statespace.tests.results import results_sarimax
 
 import jts
 from jts._backend.per_series import per_series
-from jts._math.arima.starts import choose_starts
+from jts.models.arima.starts import choose_starts
 
 PRICES = np.array(results_sarimax.wpi1_data)
 STATA = pd.read_csv(Path(results_sarimax.__file__).with_name("results_sarimax_coverage.csv"), index_col=0).llf

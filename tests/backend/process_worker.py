@@ -19,7 +19,7 @@ from numpy.testing import assert_allclose
 
 import jts
 from jts._backend import interrupts, releases, threads
-from jts._boundary.execute import Operand, run
+from jts._execution.execute import Operand, run
 
 PANEL = np.arange(4000.0).reshape(-1, 2)
 

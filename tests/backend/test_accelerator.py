@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import jts
 from jts._backend import entries, lanes, platforms
 from jts._backend.per_series import per_series
-from jts._kernels import linalg, polynomials, shifts
+from jts._kernels import elimination, polynomials, shifts
 from tests import oracles
 
 pytestmark = [pytest.mark.usefixtures("x64"), pytest.mark.filterwarnings("ignore::jts.FitWarning")]
@@ -183,7 +183,7 @@ def test_the_spectral_radius_without_eigenvalues():
 def test_small_systems_are_solved_with_pivoting():
     matrices = np.random.default_rng(0).normal(size=(50, 3, 3)) * (1 - np.eye(3))
     assert_allclose(
-        jax.vmap(linalg.solve, (0, None))(matrices, np.eye(3)), np.linalg.inv(matrices), atol=1e-9
+        jax.vmap(elimination.solve, (0, None))(matrices, np.eye(3)), np.linalg.inv(matrices), atol=1e-9
     )
 
 
@@ -193,7 +193,7 @@ def test_a_scan_by_entries_equals_the_plain_one(length):
 
     def step(carry, x):
         spread = lax.pad(x[0], 1.0, [(1, -2, 1)]).reshape(2, 2).T
-        return (shifts.advance(carry[0]) * weights + jnp.where(x > 0, x, 0), carry[1]), (spread, x[:0])
+        return (shifts.shift_left(carry[0]) * weights + jnp.where(x > 0, x, 0), carry[1]), (spread, x[:0])
 
     carry = jnp.ones((2, 3)), jnp.int32(2)
     chex.assert_trees_all_close(entries.scan_by_entries(step, carry, xs), lax.scan(step, carry, xs))

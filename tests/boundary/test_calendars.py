@@ -11,9 +11,9 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import jts
-from jts._boundary.data import read_next, read_series
-from jts._boundary.future import read_future, through_holidays
-from jts._boundary.regressors import read_regressors
+from jts._frames.data import read_next, read_series
+from jts._frames.future import read_future, through_holidays
+from jts._frames.regressors import read_regressors
 
 WEEKDAYS = pd.bdate_range("2024-01-01", periods=300)
 DAYS = pd.date_range("2021-01-01", periods=1000)

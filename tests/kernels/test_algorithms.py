@@ -12,7 +12,7 @@ from jax import lax
 from numpy.testing import assert_allclose
 
 from jts._backend import loops, per_series
-from jts._kernels import least_squares, linalg, normal
+from jts._kernels import elimination, least_squares, normal, products
 from tests import oracles
 
 pytestmark = pytest.mark.usefixtures("x64")
@@ -43,11 +43,11 @@ def test_per_series_is_transparent_to_transformations(transform):
 @pytest.mark.parametrize("length", [1, 33, 64, 191])
 def test_inner_products_equal_the_matrix_product(length):
     rows = np.random.default_rng(0).normal(size=(3, length))
-    assert_allclose(jax.jit(linalg.inner_products)(rows, rows[:2]), rows @ rows[:2].T)
+    assert_allclose(jax.jit(products.inner_products)(rows, rows[:2]), rows @ rows[:2].T)
 
 
 def test_many_small_systems():
-    solve = jax.jit(jax.vmap(per_series.per_series(linalg.solve_definite)))
+    solve = jax.jit(jax.vmap(per_series.per_series(elimination.solve_definite)))
     solutions, usable = solve(
         jnp.tile(jnp.array([[2.0, 1], [1, 2]]), (100_000, 1, 1)), jnp.full((100_000, 2, 1), 3.0)
     )

@@ -11,8 +11,8 @@ from numpy.testing import assert_allclose
 import jts
 from jts._backend import loops
 from jts._backend.per_series import per_series
-from jts._math.arima import likelihood
-from jts._math.arima.sample import prepare
+from jts.models.arima import likelihood
+from jts.models.arima.sample import prepare
 from tests import oracles
 
 pytestmark = pytest.mark.usefixtures("x64")

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose
 from statsmodels.tsa.statespace.varmax import VARMAX
 
 import jts
-from jts._math.multivariate import invertibility
-from jts._math.multivariate.form import Form
+from jts.models.var import invertibility
+from jts.models.var.form import Form
 from tests import oracles
 
 AR, MA = [[[0.5, 0.2], [-0.2, 0.4]]], [[[0.4, 0], [0.3, 0.3]]]

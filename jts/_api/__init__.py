@@ -1,1 +1,0 @@
-"""The public names, which join the mathematics to the boundary."""

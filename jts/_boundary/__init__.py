@@ -1,1 +1,0 @@
-"""Axes, dtypes, pandas, chunks, threads and devices. Nothing here knows a model."""

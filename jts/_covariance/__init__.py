@@ -1,0 +1,1 @@
+"""Factors, draws and parameterisations of covariance matrices."""

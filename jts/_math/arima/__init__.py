@@ -1,1 +1,0 @@
-"""Regression with seasonal ARIMA errors."""

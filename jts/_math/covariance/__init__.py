@@ -1,1 +1,0 @@
-"""Covariance matrices and the draws that follow them."""

@@ -1,1 +1,0 @@
-"""Vector autoregressions, with moving averages or with error correction."""

@@ -1,1 +1,0 @@
-"""Descriptive statistics and tests. All of them skip missing points."""

@@ -1,0 +1,1 @@
+"""Moving averages, exponentially weighted moments and linear filters."""

@@ -1,0 +1,1 @@
+"""Descriptive statistics and tests, each for one series."""

@@ -1,0 +1,1 @@
+"""What all models share: the protocols, the engine, fits and forecasts."""

@@ -1,0 +1,1 @@
+"""Vector autoregressions, with moving averages or error correction."""

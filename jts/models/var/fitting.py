@@ -1,0 +1,157 @@
+"""VAR and VARMA models by exact maximum likelihood.
+
+The search runs on data of unit scale, with the overall variance profiled out. The AR side is kept
+stationary by its parameterisation. The MA side is left free, because its optimum often lies on the
+unit circle, which that parameterisation never reaches; its invertible twin is taken at the end.
+"""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array, lax
+
+from jts._backend.per_series import per_series
+from jts._kernels import gaussian, least_squares
+from jts._kernels.derivatives import gate_gradient
+from jts._kernels.masks import count_true
+from jts._kernels.polynomials import spectral_radius
+from jts._optimize.implicit import follow_minimum
+from jts._optimize.minimize import Evaluation, Settings
+from jts._optimize.restarts import Problem, best_minimum
+from jts._optimize.status import Status, flag, is_converged, is_ok, worst
+from jts.core.estimate import Estimate, apply_status, blank_unless
+from jts.models.var import filtering, likelihood, varma_spec
+from jts.models.var import form as forms
+from jts.models.var.form import Form
+from jts.models.var.invertibility import invertible_twin
+from jts.models.var.regression import autoregression
+from jts.models.var.sample import Sample, Units, find_units, prepare, to_natural, to_standard
+from jts.models.var.starts import starting_forms
+from jts.models.var.varma_spec import Spec, VARParams
+
+
+class Solution(NamedTuple):
+    x: Array
+    units: Units
+    status: Array
+    steps: Array
+    gradient_norm: Array
+    evaluations: Array
+
+
+def _form_at(spec: Spec, k: int, x: Array) -> Form:
+    raw = varma_spec.split(spec, k, x, math.comb(k + 1, 2) - 1)
+    return varma_spec.from_raw(raw._replace(ma=raw.ma[:0], cov=jnp.pad(raw.cov, (1, 0))))._replace(ma=raw.ma)
+
+
+def _point_of(form: Form) -> Array:
+    raw = varma_spec.to_raw(form._replace(ma=form.ma[:0], cov=form.cov / form.cov[0, 0]))
+    return varma_spec.flatten(raw._replace(ma=form.ma, cov=raw.cov[1:]))
+
+
+def _loss(spec: Spec, innovations: likelihood.Filter, x: Array, sample: Sample) -> Array:
+    form = _form_at(spec, sample.y.shape[1], x)
+    return gaussian.profile_loss(innovations(spec, form, sample), sample.nobs)
+
+
+def _evaluate(spec: Spec, sample: Sample, x: Array) -> Evaluation:
+    k, count = sample.y.shape[1], sample.nobs
+    moments = gaussian.moments(lambda x: likelihood.scalar_filter(spec, _form_at(spec, k, x), sample), x)
+    value, gradient, curvature = gaussian.gauss_newton(moments, count)
+    # Gauss-Newton sees only half of the information about the log variances.
+    first = len(x) - math.comb(k + 1, 2) + 1
+    missing = np.pad((np.eye(k - 1) - 1 / k) / (4 * k), (first, len(x) - first - k + 1))
+    return value, gradient, curvature + count * jnp.asarray(missing, x.dtype)
+
+
+def _admissible_point(form: Form) -> Array:
+    """Shrinks the roots, if need be, so that the form is safely stationary and invertible."""
+    ar, ma = forms.within_radius(form.ar, 0.999), -forms.within_radius(-form.ma, 0.97)
+    return _point_of(form._replace(ar=ar, ma=ma))
+
+
+@per_series
+def search(spec: Spec, settings: Settings, y: Array, exog: Array, start: VARParams | None) -> Solution:
+    """Finds the maximum, from `start` or else from regression estimates."""
+    k, (units, status) = y.shape[1], find_units(spec, y, exog)
+    sample = prepare(spec, units, y, exog)
+    first = starting_forms(spec, sample) if start is None else [to_standard(spec.form(start), units)]
+    starts = lax.map(_admissible_point, jax.tree.map(lambda *parts: jnp.stack(parts), *first))
+    problem = Problem(
+        [partial(_evaluate, spec)],
+        lambda sample, x: likelihood.objective(partial(_loss, spec))(x, sample),
+        state_size=k * max(spec.p, spec.q, 1),
+        n_dynamic=spec.n_dynamic(k),
+    )
+    starts, nobs = starts[: None if settings.restarts else 1], sample.nobs.astype(y.dtype)
+    minimum, evaluations = best_minimum(settings, problem, sample, nobs, starts, wanted=is_ok(status))
+    x, form = minimum.x, _form_at(spec, k, minimum.x)
+    radii = spectral_radius(form.ar), spectral_radius(-form.ma)
+    if spec.q:
+        x = lax.cond(radii[1] > 1 - 1e-6, lambda: _point_of(invertible_twin(form)), lambda: x)
+    edge = (radii[0] > 0.9999) | (spectral_radius(-_form_at(spec, k, x).ma) > 0.999)
+    status = worst(status, flag(edge, Status.BOUNDARY), flag(~minimum.converged, Status.MAX_STEPS))
+    return Solution(x, units, status, minimum.steps, minimum.gradient_norm, evaluations)
+
+
+def with_uncertainty(
+    spec: Spec, estimate: Estimate, dropped: Array, y: Array, fitted: Array, exog: Array
+) -> Estimate:
+    """Adds that of the least-squares VAR, on data whose gaps hold their predictions but count for nothing."""
+    r, rows, *_ = autoregression(spec.terms, spec.p, jnp.where(jnp.isnan(y), fitted, y), exog)
+    k, count = y.shape[1], count_true(jnp.isfinite(y))
+    observed_share = count.astype(y.dtype) / (k * (rows + spec.p))
+    whitening = least_squares.inverse(r[:-k, :-k]).T * lax.rsqrt(observed_share)
+    return filtering.as_estimated(spec, estimate, dropped, count // k, whitening)
+
+
+@per_series
+def _estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array) -> Estimate:
+    """Filters the series at x, which gives the overall variance, the likelihood and the last state."""
+    form = to_natural(_form_at(spec, y.shape[1], x), solution.units)
+    step, count = filtering.through_sample(spec, form, y, exog), count_true(jnp.isfinite(y))
+    squares = (jnp.nan_to_num(step.predictions.standardized) ** 2).sum()
+    variance = squares / count
+    params = spec.params(form._replace(cov=form.cov * variance))
+    state = step.state._replace(cov=step.state.cov * variance)
+    estimate = filtering.unfitted(spec, params, state, exog)._replace(
+        log_likelihood=step.log_likelihood + (squares - count * (1 + jnp.log(variance))) / 2,
+        nobs=step.nobs,
+        status=solution.status,
+        steps=solution.steps,
+        gradient_norm=solution.gradient_norm,
+    )
+    estimate = with_uncertainty(spec, estimate, solution.units.dropped, y, step.predictions.fitted, exog)
+    estimate = blank_unless(solution.status < Status.DEGENERATE.value, estimate)
+    return apply_status(estimate, is_converged(solution.status))
+
+
+def conclude(spec: Spec, solution: Solution, y: Array, exog: Array) -> Estimate:
+    """The estimate at a solution, as a differentiable function of the data."""
+
+    def of_data(innovations: likelihood.Filter, x: Array, data: tuple) -> Array:
+        return _loss(spec, innovations, x, prepare(spec, *data))
+
+    y, exog = gate_gradient(is_converged(solution.status), (y, exog))
+    objective = likelihood.objective(of_data)
+    x = follow_minimum(objective.gradient, objective.hessian, solution.x, (solution.units, y, exog))
+    return _estimate_at(spec, solution, x, y, exog)
+
+
+def fit(spec: Spec, settings: Settings, y: Array, exog: Array, start: VARParams | None) -> Estimate:
+    """Fits one system."""
+    return conclude(spec, search(spec, settings, *lax.stop_gradient((y, exog, start))), y, exog)
+
+
+@per_series
+def initial_params(spec: Spec, y: Array, exog: Array) -> VARParams:
+    """Regression estimates, shrunk until they are stationary and invertible."""
+    y, exog = lax.stop_gradient((y, exog))
+    units, status = find_units(spec, y, exog)
+    rough = starting_forms(spec, prepare(spec, units, y, exog))[0]
+    form = _form_at(spec, y.shape[1], _admissible_point(rough))._replace(cov=rough.cov)
+    return blank_unless(is_ok(status), spec.params(to_natural(form, units)))

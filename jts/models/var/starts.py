@@ -1,0 +1,45 @@
+"""Where the search for the exact maximum begins: at regression estimates."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jts._kernels import least_squares, shifts
+from jts.models.var import regression
+from jts.models.var.form import Form
+from jts.models.var.sample import Sample
+from jts.models.var.varma_spec import Spec
+
+
+def _regress(sample: Sample, filled: Array, others: Array) -> tuple[Array, Array]:
+    """A ridge regression of y on z and other rows, with gaps filled: coefficients and residuals."""
+    begun = jnp.arange(len(filled)) >= sample.start
+    rows = jnp.concatenate([sample.basis @ jnp.where(begun, sample.z, 0), others, filled.T])
+    rows = jnp.where(begun & jnp.isfinite(rows).all(0), rows, 0)
+    size = len(rows) - filled.shape[1]
+    r, _ = least_squares.factorize(jnp.concatenate([rows, 0.01 * jnp.eye(len(rows), dtype=rows.dtype)], 1))
+    table = least_squares.coefficients(r, size)
+    return table, (rows[size:] - table.T @ rows[:size]).T
+
+
+def starting_forms(spec: Spec, sample: Sample) -> list[Form]:
+    """Hannan and Rissanen's regression on estimated shocks, and the pure VAR."""
+    k, length = sample.y.shape[1], len(sample.y)
+    filled = jnp.where(jnp.arange(length)[:, None] < sample.start, jnp.nan, jnp.nan_to_num(sample.y))
+
+    def estimate(shocks: Array) -> Form:
+        past_shocks = jnp.nan_to_num(shifts.lagged_rows(shocks, spec.q))
+        rows = jnp.concatenate([shifts.lagged_rows(filled, spec.p), past_shocks])
+        table, residuals = _regress(sample, filled, rows)
+        loadings, matrices = regression.unstack(table, spec.p + spec.q)
+        cov = residuals.T @ residuals / (length - sample.start)
+        cov += 1e-4 * jnp.diag(jnp.diagonal(cov))
+        return Form(matrices[: spec.p], matrices[spec.p :], loadings, cov)
+
+    pure = estimate(jnp.zeros_like(filled))
+    if not spec.q:
+        return [pure]
+    lags = spec.p + spec.q + 4
+    supported = jnp.arange(lags * k) // k < jnp.maximum((length - sample.start) // (4 * k), spec.p + 1)
+    history = jnp.where(supported[:, None], shifts.lagged_rows(filled, lags), 0)
+    _, shocks = _regress(sample, filled, history)
+    return [estimate(shocks), pure]
