@@ -23,6 +23,7 @@ from jts._backend import lanes
 from jts._execution.execute import Operand, run
 from jts._optimize.minimize import Settings
 from jts._optimize.status import is_converged
+from jts.core.maximization import Given, search
 from jts.models.arima import differencing, fitting, selection
 from jts.models.var import fitting as vector_fitting
 
@@ -47,7 +48,9 @@ def no_regressors(y):
 
 
 def arima_search(model, y):
-    return fitting.search(model._spec, Settings(), True, y, no_regressors(y), None)
+    return search(
+        fitting.ARIMALikelihood(model._spec, True), Settings(), Given(y, no_regressors(y), {}), None
+    )
 
 
 def auto_search(y):
@@ -56,7 +59,9 @@ def auto_search(y):
 
 
 def varma_search(y):
-    return vector_fitting.search(VARMA._spec, Settings(), y, no_regressors(y), None)
+    return search(
+        vector_fitting.ExactLikelihood(VARMA._spec), Settings(), Given(y, no_regressors(y), {}), None
+    )
 
 
 def evaluations_of(search, y):

@@ -6,18 +6,24 @@ from jts._optimize.newton import damped_newton
 from jts._optimize.status import Status
 from jts._present.exports import register_types as _register_types
 from jts._present.storage import save
+from jts._record import Parameters, parameter
 from jts._smoothing.exponential import ewm_corr, ewm_cov, ewm_std, ewm_var, ewma
 from jts._smoothing.moving import diff, integrate, lfilter, sma, wma
 from jts._smoothing.stream import EWMStream
 from jts.compose.backtests import Backtest, VectorBacktest, backtest
+from jts.core.distributions import Distribution, Normal, StudentT
 from jts.core.failures import FitWarning
+from jts.core.fit import Fit
 from jts.core.forecast import Forecast, VectorForecast
+from jts.core.protocols import Fitted, Forecaster
+from jts.core.series_fit import SeriesFit
+from jts.core.stepwise.model import LikelihoodModel
 from jts.models.arima.auto import AutoARIMA
 from jts.models.arima.auto_fit import AutoARIMAFit
 from jts.models.arima.fit import ARIMAFit
 from jts.models.arima.model import AR, ARIMA, ARMA, MA
 from jts.models.arima.spec import ARIMAParams
-from jts.models.roots import Roots
+from jts.models.linear import Roots
 from jts.models.var.error_correction import VECMParams
 from jts.models.var.fit import VARFit, VECMFit
 from jts.models.var.varma import VAR, VARMA
@@ -41,11 +47,20 @@ __all__ = [
     "AutoARIMA",
     "AutoARIMAFit",
     "Backtest",
+    "Distribution",
     "EWMStream",
+    "Fit",
     "FitWarning",
+    "Fitted",
     "Forecast",
+    "Forecaster",
+    "LikelihoodModel",
+    "Normal",
+    "Parameters",
     "Roots",
+    "SeriesFit",
     "Status",
+    "StudentT",
     "VARFit",
     "VARParams",
     "VECMFit",
@@ -63,6 +78,7 @@ __all__ = [
     "integrate",
     "lfilter",
     "load",
+    "parameter",
     "plot",
     "random",
     "save",

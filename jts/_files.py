@@ -9,14 +9,14 @@ import optax
 from jax import Array
 
 from jts._backend.per_series import per_series
-from jts._execution.execute import Operand, namespace, run
+from jts._execution.execute import Operand, run
 from jts._present import storage
-from jts.compose.backtests import Backtest
+from jts.core import engine
 from jts.core.estimate import Estimate
-from jts.core.fit import Fit, no_news
-from jts.core.forecast import Forecast
+from jts.core.fit import no_update
 from jts.models.arima import filtering as arima_filtering
 from jts.models.arima import spec as arima_spec
+from jts.models.arima.dynamics import ARIMADynamics
 from jts.models.arima.uncertainty import Uncertainty
 from jts.models.var import error_correction, filtering, fitting, regression, uncertainty
 from jts.models.var.uncertainty import VectorUncertainty
@@ -30,26 +30,44 @@ def load(file: storage.File) -> Any:
     return storage.read(file, _completed)
 
 
-def _completed(value: Any) -> Any:
-    """Fills in the fields that came with format 3, which are None in a value from an earlier one."""
-    if isinstance(value, Forecast | Backtest):
-        return dataclasses.replace(value, df=namespace(value.std).full_like(value.std, np.inf))
-    if not isinstance(value, Fit):
-        return value
-    spec, state, batch = value._spec, value._estimate.state, value.batch_shape
+def _completed(parts: dict[str, Any], version: int) -> dict[str, Any]:
+    """Fills in what a file of an earlier version lacks. The keys are those of the schema."""
+    if "df" in parts and parts["df"] is None:
+        return parts | {"df": np.full_like(parts["std"], np.inf)}
+    if "estimate" not in parts:
+        return parts
+    estimate, y, last_update = parts["estimate"], parts["y"], parts["last_update"]
+    spec, batch = parts["model"].dynamics.spec, np.shape(estimate.status)
     if isinstance(spec, arima_spec.Spec):
-        known = _with_news(value, value._over_sample(_arima_uncertainty))
-        pooled = (state.pooled_variance > 0).any(-1)
-        lag_nobs: Any = np.where(pooled, known.nobs.sum(dtype=np.int32), known.nobs)[()]
-        state = state._replace(uncertainty=known._replace(lag_nobs=lag_nobs))
-    else:
-        dropped = np.zeros((*batch, value._exog.shape[-1]), bool)
-        state = state._replace(uncertainty=value._over_sample(_vector_uncertainty), dropped=dropped)
-    blank, flags = no_news(value._y, len(batch))
-    news, flags = (blank, flags) if value._news is None else (value._news, ~flags)
-    return dataclasses.replace(
-        value, _estimate=value._estimate._replace(state=state), _news=news, _updated=flags
-    )
+        variances = estimate.details.pooled_cov
+        pooled = variances[..., None] * np.eye(spec.n_arma, dtype=y.dtype) if (variances > 0).any() else None
+        estimate = estimate._replace(details=estimate.details._replace(pooled_cov=pooled))
+    elif "method" in parts:
+        spec = dataclasses.replace(spec, conditional=parts["method"] == "ols")
+    if version < 3:
+        estimate = _with_uncertainty(spec, estimate, y, parts["exog"])
+    blank, flags = no_update(y, len(batch))
+    is_updated = parts["is_updated"] if version > 2 else flags if last_update is None else ~flags
+    if is_updated.any():  # The log densities of the new points were not kept.
+        unknown = np.full(last_update.fitted.shape[: len(batch) + 1], np.nan, y.dtype)
+        blank = last_update._replace(log_density=unknown)
+    return parts | {"estimate": estimate, "last_update": blank, "is_updated": is_updated}
+
+
+def _with_uncertainty(spec: Any, estimate: Estimate, y: np.ndarray, exog: np.ndarray) -> Estimate:
+    batch = np.shape(estimate.status)
+    operands = Operand(estimate, batch), Operand(y, batch, True), Operand(exog, batch, True)
+    if not isinstance(spec, arima_spec.Spec):
+        known, dropped = (
+            run(_vector_uncertainty, (spec,), *operands),
+            np.zeros((*batch, exog.shape[-1]), bool),
+        )
+        return estimate._replace(state=estimate.state._replace(uncertainty=known, dropped=dropped))
+    known = _through_updates(spec, estimate, exog, run(_arima_uncertainty, (spec,), *operands))
+    is_pooled = estimate.details.pooled_cov is not None
+    lag_nobs = np.full(batch, known.nobs.sum(), np.int32)[()] if is_pooled else known.nobs
+    estimate = estimate._replace(details=estimate.details._replace(lag_nobs=lag_nobs))
+    return arima_filtering.with_uncertainty(estimate, known)
 
 
 def _was_searched_for(estimate: Estimate) -> Array:
@@ -61,31 +79,30 @@ def _arima_uncertainty(
     spec: arima_spec.Spec, estimate: Estimate, y: Array, exog: Array
 ) -> arima_filtering.ARIMAState:
     """The state at the end of the sample, with its uncertainty."""
-    free, params = estimate.state.free, estimate.params
-    state, start = arima_filtering.initial_state(spec, params, y, exog, estimate.state.orders)
+    free = estimate.details.free
+    first, start = arima_filtering.first_estimate(
+        spec, estimate.params, y, exog, estimate.details.differences
+    )
     basis = jnp.diag(free[spec.n_arma :].astype(y.dtype))
-    state = arima_filtering.through_fitted_sample(spec, params, state, basis, y, exog, start).state
+    state = arima_filtering.through_fitted_sample(spec, first, basis, y, exog, start).state
     estimated = _was_searched_for(estimate) | ~free[: spec.n_arma].any()
     return state._replace(
         uncertainty=optax.tree.where(estimated, state.uncertainty, optax.tree.zeros_like(state.uncertainty))
     )
 
 
-def _with_news(fit: Fit, state: arima_filtering.ARIMAState) -> Uncertainty:
-    """Takes it through the updates, whose regressors were not kept: the sample's last ones stand in."""
-    lengths, batch = fit._estimate.state.time - state.time, fit.batch_shape
+def _through_updates(
+    spec: arima_spec.Spec, estimate: Estimate, exog: np.ndarray, state: arima_filtering.ARIMAState
+) -> Uncertainty:
+    """Carries the state's uncertainty on. The sample's last regressors stand in for the updates'."""
+    lengths, batch = estimate.state.time - state.time, np.shape(estimate.status)
     if not lengths.any():
         return state.uncertainty
-    exog = np.nan_to_num(fit._exog[..., -1:, :]).repeat(lengths.max(), -2)
-    news = (
-        Operand(np.zeros(exog.shape[:-1], exog.dtype), batch, True),
-        Operand(exog, batch, True),
-        Operand(lengths, batch),
-    )
-    earlier = Operand(fit._estimate._replace(state=state), batch)
-    return run(arima_filtering.update, (fit._spec,), earlier, *news, timed_results=(False, True))[
-        0
-    ].state.uncertainty
+    exog = np.nan_to_num(exog[..., -1:, :]).repeat(lengths.max(), -2)
+    points = Operand(np.zeros(exog.shape[:-1], exog.dtype), batch, True), Operand(exog, batch, True)
+    operands = Operand(estimate._replace(state=state), batch), *points, Operand(lengths, batch)
+    later, _ = run(engine.update, (ARIMADynamics(spec),), *operands, timed_results=(False, True))
+    return later.state.uncertainty
 
 
 @per_series
@@ -98,7 +115,7 @@ def _vector_uncertainty(spec: Any, estimate: Estimate, y: Array, exog: Array) ->
         )
         estimated = jnp.allclose(again.params.cov, estimate.params.cov, rtol=1e-3, atol=0)
     else:
-        fitted = filtering.predict_sample(spec, estimate, y, exog).fitted
+        fitted = filtering.through_sample(spec, spec.form(estimate.params), y, exog).predictions.fitted
         again = fitting.with_uncertainty(spec, estimate, jnp.zeros(exog.shape[1], bool), y, fitted, exog)
         estimated = _was_searched_for(estimate)
     return optax.tree.where(

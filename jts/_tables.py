@@ -1,5 +1,6 @@
 """Names for the entries of results, and results as pandas tables."""
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
@@ -43,18 +44,35 @@ def axis_names(axis: str, size: int, labels: Any) -> Sequence:
     return range(first, first + size)
 
 
+def axes_of(record: Any) -> dict[str, tuple[str, ...]]:
+    """The names of the axes of each field of a record, batch axes aside. A field is a number by default."""
+    declared = {field.name: field.metadata.get("axes", ()) for field in dataclasses.fields(record)}
+    return {name: axes for name, axes in declared.items() if axes is not None}
+
+
+def entry_names(field: str, axes: Sequence[str], sizes: Sequence[int], labels: Any) -> list[str]:
+    """A name such as `ar.L1` for each entry of a field, in row-major order."""
+    parts = list(itertools.product(*(axis_names(a, n, labels) for a, n in zip(axes, sizes))))
+    names = [".".join([field, *map(str, part)]) for part in parts]
+    if len(set(names)) < len(names):  # As from the labels 1 and "1", or "a" and "a.a".
+        return [".".join([field, *map(repr, part)]) for part in parts]
+    return names
+
+
+def names_of_entries(record: Any, labels: Any) -> list[str]:
+    """`entry_names` for every field of a record."""
+    depth = len(record.batch_shape)
+    fields = (
+        (field, axes, np.shape(getattr(record, field))[depth:]) for field, axes in axes_of(record).items()
+    )
+    return [name for field in fields for name in entry_names(*field, labels)]
+
+
 def flatten_fields(record: Any, labels: Any) -> dict[str, np.ndarray]:
-    """Every entry of a record under a name such as `ar.L1`, each with the batch's shape."""
-    entries: dict[str, np.ndarray] = {}
-    for field, axes in record._axes().items():
-        value = np.asarray(getattr(record, field))
-        sizes = value.shape[value.ndim - len(axes) :]
-        parts = list(itertools.product(*(axis_names(a, n, labels) for a, n in zip(axes, sizes))))
-        names = [".".join([field, *map(str, part)]) for part in parts]
-        if len(set(names)) < len(names):  # As from the labels 1 and "1", or "a" and "a.a".
-            names = [".".join([field, *map(repr, part)]) for part in parts]
-        entries |= {name: value[(..., *index)] for name, index in zip(names, np.ndindex(sizes))}
-    return entries
+    """Every entry of a record under its name, each with the batch's shape."""
+    depth, values = len(record.batch_shape), (np.asarray(getattr(record, field)) for field in axes_of(record))
+    entries = (value[(..., *index)] for value in values for index in np.ndindex(value.shape[depth:]))
+    return dict(zip(names_of_entries(record, labels), entries))
 
 
 def product_index(batch: Sequence[int], axes: Sequence[str], sizes: Sequence[int], labels: Any) -> Any:
@@ -82,9 +100,9 @@ def series_frame(columns: dict[str, Any], batch: Sequence[int], labels: Any) -> 
 
 def record_frame(record: Any, labels: Any) -> "pd.DataFrame":
     """A row for each entry of the first field, and a column for each field with the same axes."""
-    if record._one_row_per_series:
+    if record.one_row_per_series:
         return series_frame(flatten_fields(record, labels), record.batch_shape, labels)
-    fields = record._axes()
+    fields = axes_of(record)
     axes = next(iter(fields.values()))
     return columns_frame(
         {k: getattr(record, k) for k, names in fields.items() if names == axes}, axes, labels
@@ -101,3 +119,13 @@ def columns_frame(arrays: dict[str, Any], axes: tuple[str, ...], labels: Any) ->
     depth = len(shape) - len(axes)
     index = product_index(shape[:depth], axes, shape[depth:], labels)
     return pd.DataFrame({name: value.ravel() for name, value in columns.items()}, index)
+
+
+def matrix_frame(matrices: np.ndarray, names: Sequence[str], labels: Any) -> "pd.DataFrame":
+    """A square matrix whose rows and columns have these names, or one for each series."""
+    pd = require("pandas", "pandas")
+    index = columns = pd.Index(names, name="parameter")
+    if matrices.ndim > 2:
+        series = product_index(matrices.shape[:-2], (), (), labels)
+        index = pd.MultiIndex.from_product([series.to_flat_index(), columns])
+    return pd.DataFrame(matrices.reshape(len(index), len(columns)), index, columns)

@@ -9,6 +9,7 @@ import numpy as np
 from jts import stats
 from jts._frames.data import Data, read_series, read_system
 from jts._present.figures import grid_of, one_axes, styled, whole_ticks
+from jts._record import labels_of, without_labels
 from jts._tables import axis_names, is_dated
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ def forecast(
     result: Any, history: Any = None, *, levels: Sequence[float] = (0.8, 0.95), ax: Any = None
 ) -> Any:
     """A forecast with its bands, after `history` if given. Several variables get an axes each."""
-    arrays, labels = _single(result)._unlabelled(), result._labels
+    arrays, labels = without_labels(_single(result)), labels_of(result)
     joint = arrays.mean.ndim == 2
     mean = np.asarray(arrays.mean).reshape(len(arrays.mean), -1)
     bands = [np.reshape(arrays.interval(level), (2, *mean.shape)) for level in sorted(levels)]
@@ -142,7 +143,7 @@ def irf(
     options = {"orthogonal": orthogonal, "cumulative": cumulative}
     responses = _cube(_single(fit).irf(steps, **options))
     bands = None if key is None else [_cube(band) for band in fit.irf_bands(key, steps, **options)]
-    names = _variables(fit._labels, responses.shape[-1])
+    names = _variables(labels_of(fit), responses.shape[-1])
     grid = grid_of(axes, len(names), len(names), sharex=True, sharey="row")
     for (i, j), ax in np.ndenumerate(grid):
         ax.plot(responses[:, i, j])
@@ -158,7 +159,7 @@ def irf(
 def fevd(fit: Any, steps: int = 10, *, axes: Any = None) -> np.ndarray:
     """For each variable, the share of each shock in its forecast variance."""
     shares = _cube(_single(fit).fevd(steps))
-    names = _variables(fit._labels, shares.shape[-1])
+    names = _variables(labels_of(fit), shares.shape[-1])
     column = grid_of(axes, len(names), 1, size=(7, 2), sharex=True)[:, 0]
     for name, ax, own in zip(names, column, shares.transpose(1, 2, 0)):
         bars = [
@@ -174,7 +175,7 @@ def fevd(fit: Any, steps: int = 10, *, axes: Any = None) -> np.ndarray:
 @styled
 def roots(fit: Any, *, ax: "Axes | None" = None) -> "Axes":
     """The inverse roots, which lie inside the unit circle for a stable, invertible model."""
-    found, ax = _single(fit).roots._unlabelled(), one_axes(ax, (4.5, 4.5))
+    found, ax = without_labels(_single(fit).roots), one_axes(ax, (4.5, 4.5))
     circle = np.exp(2j * np.pi * np.linspace(0, 1, 200))
     ax.plot(circle.real, circle.imag, **_GUIDE)
     for label, values, marker in (("AR", np.asarray(found.ar), "o"), ("MA", np.asarray(found.ma), "x")):
@@ -218,7 +219,7 @@ def _single(result: Any) -> Any:
     """A record as arrays, or a fit as it is, once it is known to be of one series."""
     if result.batch_shape:
         raise ValueError("Plots show one series; pick it from the batch first, as in fits[0].")
-    return result._unlabelled() if isinstance(result, stats.Correlogram) else result
+    return without_labels(result) if isinstance(result, stats.Correlogram) else result
 
 
 def _one_series(y: Any) -> Data:

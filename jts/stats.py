@@ -11,6 +11,7 @@ from jts._frames import checks
 from jts._frames.data import Data, is_ragged, read_series, read_system
 from jts._frames.regressors import read_regressors
 from jts._frames.values import as_real, is_pandas
+from jts._record import with_labels
 from jts._stats import correlation, mackinnon, moments, normality, portmanteau, unit_root
 from jts._stats import kpss as kpss_test
 from jts._stats.correlation import Correlogram, VectorYuleWalker, YuleWalker
@@ -93,8 +94,8 @@ def correlogram(y: Any, lags: int, *, level: float = 0.95, time_axis: int | None
     checks.whole_number(lags, "lags", maximum=_MOST_PARTIAL_LAGS)
     data = read_series(y, time_axis, calendar=True)
     quantile = Operand(as_real(normal_quantile(level), "level"))
-    return run(correlation.correlogram, _lag_options(lags, data), data.operand, quantile)._labelled(
-        data.labels
+    return with_labels(
+        run(correlation.correlogram, _lag_options(lags, data), data.operand, quantile), data.labels
     )
 
 
@@ -131,7 +132,7 @@ def yule_walker(y: Any, order: int, *, time_axis: int | None = None) -> YuleWalk
             f"the series or {_MOST_UNKNOWNS:,}. For separate series, pass `time_axis`."
         )
     function = correlation.vector_yule_walker if joint else correlation.yule_walker
-    return run(function, _lag_options(order, data, "order"), data.operand)._labelled(data.labels)
+    return with_labels(run(function, _lag_options(order, data, "order"), data.operand), data.labels)
 
 
 def jarque_bera(y: Any, *, small_sample: bool = True, time_axis: int | None = None) -> TestResult:
@@ -140,7 +141,7 @@ def jarque_bera(y: Any, *, small_sample: bool = True, time_axis: int | None = No
     The p-value is the chi-square's, except that with `small_sample` it is simulated below 30 points.
     """
     data = read_series(y, time_axis)
-    return run(normality.jarque_bera, (bool(small_sample),), data.operand)._labelled(data.labels)
+    return with_labels(run(normality.jarque_bera, (bool(small_sample),), data.operand), data.labels)
 
 
 def ljung_box(
@@ -157,7 +158,9 @@ def ljung_box(
         bool(small_sample),
         may_be_broken(data),
     )
-    return run(portmanteau.ljung_box, static, data.operand, Operand(np.int32(fitted)))._labelled(data.labels)
+    return with_labels(
+        run(portmanteau.ljung_box, static, data.operand, Operand(np.int32(fitted))), data.labels
+    )
 
 
 def adf(
@@ -289,4 +292,4 @@ def _unit_root_options(
 
 def _reported(result: UnitRootTest, data: Data) -> UnitRootTest:
     warn_of_failures(result.status, stacklevel=4)
-    return result._labelled(data.labels if result.batch_shape == data.batch else None)
+    return with_labels(result, data.labels if result.batch_shape == data.batch else None)

@@ -18,8 +18,8 @@ from jax.extend import core
 from jts._backend import releases
 
 _ELEMENTWISE = """
-abs add add_any and convert_element_type copy div eq exp expm1 ge gt integer_pow is_finite le log log1p lt
-max min mul ne neg not or rsqrt select_n sign sqrt square stop_gradient sub tanh
+abs add add_any and convert_element_type copy div eq exp expm1 ge gt integer_pow is_finite le log log1p
+logistic lt max min mul ne neg not or rsqrt select_n sign sqrt square stop_gradient sub tanh
 """.split()  # noqa: SIM905
 _GROUP = 4  # Steps a kernel. With more, the intermediate values outgrow its arguments.
 
@@ -57,6 +57,7 @@ _REARRANGEMENTS: dict[str, Callable] = {
         new_sizes
     ),
     "slice": _slice,
+    "split": lambda x, *, sizes, axis: np.split(x, np.cumsum(sizes)[:-1], axis),
     "squeeze": lambda x, *, dimensions: x.squeeze(dimensions),
     "stack": lambda *xs, axis: np.stack(xs, axis),
     "unstack": lambda x, *, axis: [x.take([i], axis).squeeze(axis) for i in range(x.shape[axis])],

@@ -9,10 +9,10 @@ from jax.extend import core
 _INLINE_NAMES = """
 abs add add_any and argmax argmin asin asinh atanh broadcast_in_dim ceil checkpoint clamp closed_call
 concatenate cond convert_element_type copy cos cosh custom_jvp_call div dynamic_slice dynamic_update_slice
-empty empty2 eq exp expm1 floor gather ge gt igammac integer_pow iota is_finite jit le log log1p lt lt_to
-max min mul ne neg not one_minus_square optimization_barrier or pad platform_index pow reduce_precision rem
-remat2 reshape rev round rsqrt scan select_n sign sin sinh slice split sqrt square squeeze stack
-stop_gradient sub tanh tile transpose unstack while xor
+empty empty2 eq exp expm1 floor gather ge gt igammac integer_pow iota is_finite jit le log log1p logistic
+lt lt_to max min mul ne neg not one_minus_square optimization_barrier or pad platform_index pow
+reduce_precision rem remat2 reshape rev round rsqrt scan select_n sign sin sinh slice split
+sqrt square squeeze stack stop_gradient sub tanh tile transpose unstack while xor
 """
 _INLINE = frozenset(_INLINE_NAMES.split())
 _REDUCTIONS = frozenset(["reduce_and", "reduce_max", "reduce_min", "reduce_or", "reduce_sum"])

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import inspect
 import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
@@ -33,6 +34,11 @@ class Bound:
 
     function: Callable
     static: tuple[Hashable, ...]
+
+    def __post_init__(self) -> None:
+        if inspect.ismethod(self.function):  # A method compares its object by identity, and not by value.
+            object.__setattr__(self, "static", (self.function.__self__, *self.static))
+            object.__setattr__(self, "function", self.function.__func__)
 
     def __call__(self, *args: Any) -> Any:
         with platforms.conventions():

@@ -10,13 +10,10 @@ import numpy as np
 import pandas as pd
 from pandas.tseries.frequencies import to_offset
 
-from jts._record import saved
-
 MONTHLY = ("month end", "month", "business month end", "business month start")
 WEEKDAYS = "1111100"
 
 
-@saved
 @dataclasses.dataclass(frozen=True)
 class Calendar:
     """Stamps that lie `step` `unit`s apart.

@@ -151,12 +151,18 @@ def read_system(y: Any, *, name: str = "y", calendar: bool = False, season: int 
 
 
 def read_either(
-    y: Any, time_axis: int | None, *, multivariate: bool, calendar: bool = False, season: int = 0
+    y: Any,
+    time_axis: int | None,
+    *,
+    multivariate: bool,
+    calendar: bool = False,
+    season: int = 0,
+    name: str = "y",
 ) -> Data:
     """For a function that serves both kinds of model."""
     if not multivariate:
-        return read_series(y, time_axis, calendar=calendar, season=season)
-    data = read_system(y, calendar=calendar, season=season)
+        return read_series(y, time_axis, name=name, calendar=calendar, season=season)
+    data = read_system(y, name=name, calendar=calendar, season=season)
     if time_axis not in (None, -2, 0 if is_pandas(y) else len(data.batch)):
         raise ValueError(f"A vector model takes `y` as (..., T, k); leave `time_axis` out, not {time_axis}.")
     return data

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+import jax
 import numpy as np
 
 from jts._execution.execute import Operand, namespace
@@ -25,7 +26,8 @@ class Future(NamedTuple):
 
     def without_holidays(self, result: Any, time_axis: int) -> Any:
         """A result for each step, cut down to the points asked for."""
-        return result if self.wanted is None else _take_steps(result, self.wanted, time_axis)
+        wanted = self.wanted
+        return result if wanted is None else jax.tree.map(lambda x: _take_steps(x, wanted, time_axis), result)
 
 
 def read_future(exog: Any, steps: int, batch: tuple[int, ...], past: Any, expected: int) -> Future:

@@ -10,11 +10,9 @@ import pandas as pd
 
 from jts._frames import matching
 from jts._frames.calendars import Calendar
-from jts._record import saved
 from jts._tables import axis_names, product_index
 
 
-@saved
 @dataclasses.dataclass(frozen=True, eq=False)
 class Labels:
     """Where each labelled row lies in the padded array, and what the other axes are called.
@@ -92,7 +90,7 @@ class Labels:
         """For each series, the stamps at `offsets` from its last: its own, or in a gap the calendar's."""
         assert self.calendar is not None
         long, length = self.long(), max(-self.columns.min(), 1 - offsets.min())
-        places, count = long._places(length), len(long.last)
+        places, count = long.flat_positions(length), len(long.last)
         wanted = (length * np.arange(1, count + 1)[:, None] + offsets - 1).ravel()
         # Skipped holidays lie between rows, so a stamp in a gap is counted back from the row that ends it.
         at = np.searchsorted(places, wanted)
@@ -106,8 +104,8 @@ class Labels:
     def without_first(self, count: int) -> "Labels":
         """The labels left when each series loses its first `count` rows."""
         if self.rows is None:
-            return self._subset(slice(count, None))
-        return self._subset(np.arange(len(self.rows)) - np.searchsorted(self.rows, self.rows) >= count)
+            return self.subset(slice(count, None))
+        return self.subset(np.arange(len(self.rows)) - np.searchsorted(self.rows, self.rows) >= count)
 
     def with_regressors(self, names: pd.Index | tuple) -> "Labels":
         return dataclasses.replace(self, regressors=pd.Index(names) if isinstance(names, tuple) else names)
@@ -125,7 +123,7 @@ class Labels:
         batch = () if self.rows is None or self.series is None else (len(self.series),)
         if len(values) < (size := math.prod(batch) * length):
             values, observed = np.full((size, *values.shape[1:]), np.nan, values.dtype), values
-            values[self._places(length)] = observed
+            values[self.flat_positions(length)] = observed
         return values.reshape(*batch, length, *values.shape[1:])
 
     def attach(self, array: Any, axes: tuple[str, ...]) -> Any:
@@ -182,23 +180,23 @@ class Labels:
             starts, stops = np.searchsorted(self.rows, [chosen, chosen + 1])
             kept = np.concatenate([np.arange(0), *map(np.arange, starts, stops)])
             labels = dataclasses.replace(
-                labels._subset(kept), rows=np.repeat(np.arange(len(chosen)), stops - starts)
+                labels.subset(kept), rows=np.repeat(np.arange(len(chosen)), stops - starts)
             )
         if np.ndim(positions):
             return dataclasses.replace(labels, series=self.series[chosen])
         return dataclasses.replace(labels, rows=None, series=None, name=self.series[chosen])
 
-    def _places(self, length: int) -> np.ndarray:
+    def flat_positions(self, length: int) -> np.ndarray:
         """The position of each row in the series laid end to end, each padded to `length`."""
         return self.columns + length * (1 if self.rows is None else self.rows + 1)
 
-    def _subset(self, kept: np.ndarray | slice) -> "Labels":
+    def subset(self, kept: np.ndarray | slice) -> "Labels":
         rows = None if self.rows is None else self.rows[kept]
         return dataclasses.replace(self, stamps=self.stamps[kept], columns=self.columns[kept], rows=rows)
 
     def _attach_over_time(self, array: np.ndarray, axes: tuple[str, ...]) -> Any:
         if self.rows is not None:
-            values = array.reshape(-1, *array.shape[2:]).take(self._places(array.shape[1]), 0)
+            values = array.reshape(-1, *array.shape[2:]).take(self.flat_positions(array.shape[1]), 0)
         else:
             values = array if self.series is None else np.moveaxis(array, 0, -1)
             values = values if len(values) == len(self.columns) else values[self.columns]

@@ -5,10 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from jts._record import saved
 
-
-@saved
 @dataclasses.dataclass(frozen=True)
 class Names:
     """What stands in for `Labels` without pandas. An axis that has no names has an empty tuple.

@@ -11,7 +11,7 @@ from jax import Array, lax
 from jts._backend import loops, platforms
 from jts._kernels.derivatives import push_forward, value_and_jacobian
 from jts._kernels.floats import safe_sqrt
-from jts._kernels.products import inner_products, row_sums
+from jts._kernels.products import from_triangle, inner_products, row_sums
 
 Innovations = tuple[Array, Array]
 
@@ -71,6 +71,10 @@ def sum_of_squares(errors: Array) -> Array:
     return inner_products(errors[None], errors[None])[0, 0]
 
 
+def log_density(standardized: Array, log_variance: Array) -> Array:
+    return -(math.log(2 * math.pi) + log_variance + standardized**2) / 2
+
+
 def log_likelihood(innovations: Innovations, count: Array, variance: Array | float = 1.0) -> Array:
     """The log density of `count` points whose covariance is `variance` times the filter's."""
     errors, log_det = innovations
@@ -81,10 +85,19 @@ def log_likelihood(innovations: Innovations, count: Array, variance: Array | flo
     return -(constant + log_det + sum_of_squares(errors) / unit / (variance / unit)) / 2
 
 
-def profile_loss(innovations: Innovations, count: Array) -> Array:
-    """Minus the log-likelihood at the best overall variance, up to a constant."""
+def profile_loss(innovations: Innovations, count: Array, variance: Array | None = None) -> Array:
+    """Minus the log-likelihood, up to a constant, at the best overall variance unless a number is given."""
     errors, log_det = innovations
-    return (count * jnp.log(sum_of_squares(errors) / count) + log_det) / 2
+    return _loss_and_variance(sum_of_squares(errors), log_det, count, variance)[0]
+
+
+def _loss_and_variance(
+    squares: Array, log_det: Array, count: Array, given: Array | None
+) -> tuple[Array, Array]:
+    if given is None:
+        return (count * jnp.log(squares / count) + log_det) / 2, squares / count
+    variance = jnp.where(jnp.isnan(given), squares / count, given)
+    return (count * (jnp.log(variance) - 1) + squares / variance + log_det) / 2, variance
 
 
 class Moments(NamedTuple):
@@ -140,8 +153,7 @@ def _moments_in_the_carry(recursion_at: Callable[[Array], Recursion], x: Array) 
 
     state_slopes, value_slopes = jax.tree.map(lambda x: jnp.moveaxis(x, 0, 1), slopes[1:])
     sums = _over_stretches(through)(states, state_slopes, values, value_slopes, flags, wanted).sum(0)
-    first, last = (pick(jnp.arange(size)[:, None], jnp.arange(size)) for pick in (jnp.minimum, jnp.maximum))
-    return Moments(sums[first * size - first * (first + 1) // 2 + last], sums[-size:])
+    return Moments(from_triangle(sums, size), sums[-size:])
 
 
 def _over_stretches(function: Callable) -> Callable:
@@ -159,14 +171,14 @@ def _stacked(value: Array, slopes: Array) -> Array:
     return jnp.concatenate([value[None], slopes])
 
 
-def gauss_newton(moments: Moments, count: Array) -> tuple[Array, Array, Array]:
+def gauss_newton(moments: Moments, count: Array, variance: Array | None = None) -> tuple[Array, Array, Array]:
     """`profile_loss`, its gradient and its Gauss-Newton curvature.
 
     The loss is a monotone function of the sum of squares of errors * exp(log_det / (2 count)).
     """
     products, log_det = moments
-    variance = products[0, 0] / count
+    loss, variance = _loss_and_variance(products[0, 0], log_det[0], count, variance)
     fit, spread = products[0, 1:] / variance, log_det[1:] / (2 * count)
     cross = (fit + count * spread / 2)[:, None] * spread
     curvature = products[1:, 1:] / variance + cross + cross.T
-    return (count * jnp.log(variance) + log_det[0]) / 2, fit + count * spread, curvature
+    return loss, fit + count * spread, curvature

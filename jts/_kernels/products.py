@@ -47,3 +47,9 @@ def inner_products(left: Array, right: Array, offset: Array | int = 0) -> Array:
 def row_sums(rows: Array) -> Array:
     """`rows.sum(1)` for a few long rows."""
     return inner_products(rows, jnp.ones_like(rows[:1]))[:, 0]
+
+
+def from_triangle(entries: Array, size: int) -> Array:
+    """The symmetric matrix whose upper triangle, row by row, leads the `entries`."""
+    first, last = (pick(jnp.arange(size)[:, None], jnp.arange(size)) for pick in (jnp.minimum, jnp.maximum))
+    return entries[first * size - first * (first + 1) // 2 + last]

@@ -1,9 +1,17 @@
 """How the fit of one series ended."""
 
 import enum
+from collections.abc import Callable
+from typing import TypeVar
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
+
+from jts._backend.rules import with_reference
+from jts._kernels.derivatives import gate_gradient
+
+Tree = TypeVar("Tree")
 
 
 class Status(enum.IntEnum):
@@ -11,7 +19,7 @@ class Status(enum.IntEnum):
 
     Attributes:
         OK: The optimiser reached a maximum.
-        BOUNDARY: A valid maximum with a root on the unit circle.
+        BOUNDARY: A valid maximum with a root on the unit circle, or a parameter at its bound.
         MAX_STEPS: The optimiser stopped early; the estimates are the best that it found.
         DEGENERATE: The series is constant or fitted exactly, or a system's variables are collinear.
         TOO_SHORT: There are fewer observations than parameters, or gaps in the regressors take over a
@@ -50,3 +58,27 @@ def is_converged(status: Array) -> Array:
 def is_usable(status: Array) -> Array:
     """Whether there are estimates at all."""
     return status <= Status.DEGENERATE.value
+
+
+def blank_unless(usable: Array, tree: Tree) -> Tree:
+    """Replaces every real number by NaN unless `usable`."""
+
+    def blank(x: Array) -> Array:
+        return jnp.where(usable, x, jnp.nan) if jnp.issubdtype(x.dtype, jnp.floating) else x
+
+    return jax.tree.map(blank, tree)
+
+
+def unless_failed(function: Callable[..., tuple], *data: Array) -> tuple:
+    """Calls a function whose last result is a status. Unless that is OK: NaN, and zero gradient."""
+
+    def guarded(*data: Array) -> tuple:
+        results = function(*data)
+        return blank_unless(is_ok(results[-1]), results)
+
+    def gated(*data: Array) -> tuple:
+        status = function(*lax.stop_gradient(data))[-1]
+        return guarded(*gate_gradient(is_ok(status), data))
+
+    # Closing the gate takes a trial run, which only differentiation needs to pay for.
+    return with_reference(guarded, gated)(*data)

@@ -5,13 +5,15 @@ from typing import Any
 
 import jax
 
+from jts._present import schema
 from jts._present.storage import decode, encode
-from jts._record import SAVED_TYPES, Batch
+from jts._record import Batch
 
 
 def register_types() -> None:
-    """Gives each pytree its name from the saved format. Static fields, such as a model, become JSON."""
-    for name, cls in SAVED_TYPES.items():
+    """Names each pytree of the saved format. Static fields, such as a model, become JSON."""
+    for cls in (schema.layout_named(x).cls for x in schema.TYPES if x not in schema.NEEDS_PANDAS):
+        name = cls.__name__
         if issubclass(cls, tuple):
             jax.export.register_namedtuple_serialization(cls, serialized_name=f"jts.{name}")
         elif issubclass(cls, Batch):

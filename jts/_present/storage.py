@@ -1,7 +1,6 @@
 """Saves and loads fits: a zip archive of NumPy arrays and one JSON description, with no pickle."""
 
 import contextlib
-import dataclasses
 import json
 import os
 from collections.abc import Callable
@@ -12,10 +11,10 @@ import jax
 import numpy as np
 
 from jts._extras import require
-from jts._present import archives, stored_indexes
-from jts._record import SAVED_TYPES, Batch
+from jts._present import archives, schema, stored_indexes, upgrades
+from jts._present.upgrades import Node
+from jts._record import Batch, labels_of, with_labels, without_labels
 
-FORMAT_VERSION = 3
 File = str | os.PathLike | IO[bytes]
 _DAMAGE = (*archives.DAMAGE, KeyError, TypeError, AttributeError, ValueError)
 
@@ -31,8 +30,8 @@ def save(file: File, fit: Any) -> None:
             f"`save` takes the file first and a jts fit second; got {type(fit).__name__} as the fit."
         )
     arrays: dict[str, Any] = {}
-    content = {"value": encode(fit._unlabelled(), arrays), "labels": encode(fit._labels, arrays)}
-    header = json.dumps({"format": "jts", "version": FORMAT_VERSION, **content})
+    content = {"value": encode(without_labels(fit), arrays), "labels": encode(labels_of(fit), arrays)}
+    header = json.dumps({"format": "jts", "version": schema.FORMAT_VERSION, **content})
     arrays["header"] = np.frombuffer(header.encode(), np.uint8)
     if not isinstance(file, str | os.PathLike):
         np.savez(file, allow_pickle=False, **arrays)
@@ -41,44 +40,33 @@ def save(file: File, fit: Any) -> None:
         np.savez(stream, allow_pickle=False, **arrays)
 
 
-def read(file: File, complete: Callable[[Any], Any]) -> Any:
-    """Reads what `save` wrote. A value from before format 3 goes through `complete` for what it lacks."""
+def read(file: File, complete: Callable[[dict[str, Any], int], dict[str, Any]]) -> Any:
+    """Reads what `save` wrote. The parts of a value from an earlier format go through `complete`."""
     with contextlib.ExitStack() as stack:
         stream = stack.enter_context(Path(file).open("rb")) if isinstance(file, str | os.PathLike) else file
         try:
             arrays = archives.read_arrays(stream)
             header = json.loads(arrays["header"].tobytes())
-            if header["format"] == "jts" and header["version"] <= FORMAT_VERSION:
-                if header["labels"] is not None and header["labels"]["type"] == "Labels":
-                    require("pandas", "pandas")
-                    require("jts._frames.labels", "pandas")
-                value = decode(_migrated(header["value"], header["version"]), arrays)
-                value = complete(value) if header["version"] < 3 else value
-                return value._labelled(decode(header["labels"], arrays))
+            if header["format"] == "jts" and (version := header["version"]) <= schema.FORMAT_VERSION:
+                value, labels = (upgrades.upgraded(header[key], version) for key in ("value", "labels"))
+                parts = {key: decode(node, arrays) for key, node in value["fields"].items()}
+                parts = parts if version == schema.FORMAT_VERSION else complete(parts, version)
+                return with_labels(_built(value["type"], parts), decode(labels, arrays))
+        except schema.UnknownModelError:
+            raise
         except _DAMAGE as error:
             raise ValueError(f"{file} is not a jts file, or is truncated or damaged ({error}).") from error
     if header["format"] != "jts":
         raise ValueError(f"{file} is not a jts file.")
     raise ValueError(
         f"{file} has the newer format version {header['version']}, "
-        f"and this jts reads up to {FORMAT_VERSION}; upgrade jts."
+        f"and this jts reads up to {schema.FORMAT_VERSION}; upgrade jts."
     )
 
 
-def _migrated(node: dict, version: int) -> dict:
-    """Version 1 held an update's predictions as a bare list. Fields that came later become None."""
-    if version == 1 and (news := node["fields"].get("_news")):
-        fields = dict(zip(("fitted", "residuals", "standardized"), news))
-        node["fields"]["_news"] = {"type": "Predictions", "fields": fields}
-    if version < 3 and "_estimate" in node["fields"]:
-        node["fields"]["_updated"], state = None, node["fields"]["_estimate"]["fields"]["state"]
-        state["fields"] |= dict.fromkeys(["uncertainty"] + ["dropped"] * (state["type"] == "VectorState"))
-    if version < 3 and node["type"].endswith("Backtest"):
-        node["fields"]["df"] = None
-    return node
-
-
-def encode(value: Any, arrays: dict[str, Any]) -> Any:
+def encode(value: Any, arrays: dict[str, Any], layouts: dict[type, schema.Layout] | None = None) -> Node:
+    """A description of `value` for JSON. Its arrays go into `arrays`."""
+    layouts = {} if layouts is None else layouts
     if isinstance(value, np.ndarray | np.generic | jax.Array):
         array, name = np.asarray(value), str(len(arrays))
         # Regressors shared by a batch are a broadcast view; one copy is enough.
@@ -86,27 +74,35 @@ def encode(value: Any, arrays: dict[str, Any]) -> Any:
         return {"array": name, "shape": array.shape}
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    cls: Any = type(value)
-    if cls in SAVED_TYPES.values():
-        names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
-        return {
-            "type": cls.__name__,
-            "fields": {name: encode(getattr(value, name), arrays) for name in names},
-        }
-    if cls in (tuple, list):
-        return [encode(item, arrays) for item in value]
+    layouts |= schema.layouts_of(type(value))
+    if layout := layouts.get(type(value)):
+        fields = {key: encode(getattr(value, x), arrays, layouts) for key, x in layout.attributes.items()}
+        return {"type": layout.name, "fields": fields}
+    if type(value) in (tuple, list):
+        return [encode(item, arrays, layouts) for item in value]
     if isinstance(value, dict):
-        return {"dict": {name: encode(item, arrays) for name, item in value.items()}}
+        return {"dict": {name: encode(item, arrays, layouts) for name, item in value.items()}}
+    if isinstance(value, Batch) or callable(value):
+        raise TypeError(
+            f"A file cannot hold {value!r}. Save a whole fit, of a model whose options are plain values."
+        )
     return {"pandas": encode(stored_indexes.take_apart(value), arrays)}
 
 
-def decode(node: Any, arrays: Any) -> Any:
+def _built(name: str, parts: dict[str, Any]) -> Any:
+    layout = schema.layout_named(name)
+    return layout.cls(**{layout.attributes[key]: part for key, part in parts.items()})
+
+
+def decode(node: Node, arrays: dict[str, np.ndarray]) -> Any:
     match node:
         case {"array": name, "shape": shape}:
             array = arrays[name]
             return array[()] if array.shape == tuple(shape) else np.broadcast_to(array, shape)
         case {"type": name, "fields": fields}:
-            return SAVED_TYPES[name](**{field: decode(item, arrays) for field, item in fields.items()})
+            if name in schema.NEEDS_PANDAS:
+                require("pandas", "pandas")
+            return _built(name, {key: decode(item, arrays) for key, item in fields.items()})
         case {"dict": items}:
             return {name: decode(item, arrays) for name, item in items.items()}
         case {"pandas": parts}:

@@ -21,7 +21,6 @@ from jts._kernels import recurrences
 from jts._kernels.decayed_average import decayed_average
 from jts._kernels.floats import safe_divide, safe_sqrt
 from jts._kernels.recurrences import Recur, State
-from jts._record import saved
 
 ALPHA_FROM: dict[str, Callable[[Any, Any], Any]] = {  # Each takes an array library and the rate.
     "alpha": lambda xp, alpha: alpha,
@@ -34,7 +33,6 @@ MEAN_STATE = ("weight", "count", "mean")
 VARIANCE_STATE = ("weight", "count", "x_last", "x_excess", "xx", "unbias")
 
 
-@saved
 @dataclasses.dataclass(frozen=True)
 class Weighting:
     """Which keyword gave the rate, and pandas' options."""

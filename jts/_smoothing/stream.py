@@ -10,13 +10,12 @@ from jts._execution.execute import Operand, common_batch, like, namespace, run
 from jts._frames import checks
 from jts._frames.data import labelled, read_next, read_series
 from jts._frames.values import is_pandas
-from jts._record import Batch, record
+from jts._record import Batch, describe_batch, with_labels
 from jts._smoothing import recursions
 from jts._smoothing.exponential import Options, read_options
 from jts._smoothing.recursions import Weighting
 
 
-@record
 class EWMStream(Batch):
     """The small state from which exponentially weighted moments go on as data arrives.
 
@@ -41,7 +40,7 @@ class EWMStream(Batch):
         state = dict.fromkeys({*recursions.MEAN_STATE, *recursions.VARIANCE_STATE}, zeros)
         given = cast(dict, options)[weighting.keyword]
         labels = read_series(given.rename(0).to_frame().T, None).labels if is_pandas(given) else None
-        return cls(weighting, xp.full_like(zeros, rate.tree), state)._labelled(labels)
+        return with_labels(cls(weighting, xp.full_like(zeros, rate.tree), state), labels)
 
     def update(self, y: Any, *, time_axis: int | None = None) -> Self:
         """Takes in one new point for each series, or a stretch of them."""
@@ -58,7 +57,7 @@ class EWMStream(Batch):
         stream = Operand((self._rate, self._state), self.batch_shape)
         values = data.operand._replace(tree=like(self._rate, data.values))
         state = run(recursions.update_stream, (self._weighting,), stream, values, data.length_operand)
-        return dataclasses.replace(self, _state=state)._labelled(labels)
+        return with_labels(dataclasses.replace(self, _state=state), labels)
 
     @property
     def mean(self) -> Array:
@@ -80,7 +79,7 @@ class EWMStream(Batch):
         return np.shape(self._rate)
 
     def __repr__(self) -> str:
-        return f"EWMStream({self._describe_batch()})"
+        return f"EWMStream({describe_batch(self.batch_shape)})"
 
     def _moment(self, index: int) -> Array:
         moments = run(recursions.read_stream, (self._weighting,), Operand(self._state, self.batch_shape))

@@ -13,17 +13,16 @@ from jts._kernels import shifts
 from jts._kernels.elimination import solve_definite
 from jts._kernels.floats import safe_divide, safe_sqrt
 from jts._kernels.shifts import shift_left
-from jts._record import Record, axes, record
+from jts._optimize.status import blank_unless
+from jts._record import Record, axes
 from jts._stats import gaps
 from jts._stats.moments import center, standardize
-from jts.core.estimate import blank_unless
 
 # A partial autocorrelation to whose standard error gaps add more than this has a band that spans all
 # possible values. It is set to zero, or its noise would swamp the lags after it.
 _MOST_NOISE = 0.5
 
 
-@record
 class Correlogram(Record):
     """Autocorrelations from lag 0, with the half-widths of their confidence bands.
 
@@ -36,21 +35,19 @@ class Correlogram(Record):
     pacf_band: Array = axes("lag")
 
 
-@record
 class YuleWalker(Record):
     """The AR coefficients and shock variance that reproduce the sample autocovariances."""
 
-    _one_row_per_series = True
+    one_row_per_series = True
 
     ar: Array = axes("order")
     sigma2: Array = axes()
 
 
-@record
 class VectorYuleWalker(Record):
     """The VAR coefficients and shock covariance that reproduce the sample autocovariances."""
 
-    _one_row_per_series = True
+    one_row_per_series = True
 
     ar: Array = axes("order", "equation", "variable")
     cov: Array = axes("variable", "other")

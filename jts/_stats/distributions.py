@@ -7,10 +7,9 @@ from jax import Array
 from jax.scipy import special
 
 from jts._backend.per_series import in_lockstep
-from jts._record import Record, axes, record
+from jts._record import Record, axes
 
 
-@record
 class TestResult(Record):
     """A test statistic, its p-value and its degrees of freedom. NaN if the data allows no test."""
 

@@ -7,10 +7,10 @@ from jts._backend.indexing import stretch
 from jts._backend.per_series import per_series
 from jts._kernels import recurrences, shifts, windows
 from jts._kernels.masks import count_true
+from jts._optimize.status import unless_failed
 from jts._stats import gaps, surfaces
 from jts._stats.detrending import residuals_of
 from jts._stats.unit_root import FEWEST_POINTS, POINTS_PER_LAG, UnitRootTest
-from jts.core.estimate import unless_failed
 
 # Kwiatkowski, Phillips, Schmidt and Shin (1992), table 1.
 LEVELS = (0.10, 0.05, 0.025, 0.01)

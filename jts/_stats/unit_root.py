@@ -16,12 +16,11 @@ from jts._backend.per_series import in_lockstep, per_series
 from jts._kernels import least_squares, shifts
 from jts._kernels.floats import safe_sqrt
 from jts._kernels.masks import after_last_true, count_true, first_true
-from jts._optimize.status import Status, flag, is_ok, worst
-from jts._record import Record, axes, record
+from jts._optimize.status import Status, flag, is_ok, unless_failed, worst
+from jts._record import Record, axes
 from jts._stats import gaps, mackinnon, surfaces
 from jts._stats.detrending import residuals_of, rounding_norm, trend_rows
 from jts._stats.moments import center
-from jts.core.estimate import unless_failed
 
 _FEW_LAGS = 3  # Most series need no more, and their last regression is then much smaller.
 POINTS_PER_LAG = 8  # A search among more lags overfits, which costs both level and power.
@@ -30,7 +29,6 @@ MOST_LAGS_PER_POINT = 0.36  # and up to this.
 _CLEAR_DRIFT = 2  # In standard errors. A weaker drift leaves the test without a trend near its level.
 
 
-@record
 class UnitRootTest(Record):
     """The result of `adf`, `kpss` or `engle_granger`.
 

@@ -1,31 +1,34 @@
 """Evaluation of a model from rolling origins."""
 
 import dataclasses
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import jax
 import numpy as np
 from jax import Array
 
 from jts._execution.execute import namespace
 from jts._frames import checks
-from jts._frames.data import labelled, read_either
+from jts._frames.data import labelled
 from jts._frames.future import through_holidays
 from jts._frames.names import Names
 from jts._frames.regressors import read_regressors, refuse_wide_gaps
-from jts._record import Record, axes, record
+from jts._record import Record, axes, with_labels, without_labels
+from jts._tables import axes_of
+from jts._types import UserData
 from jts.core.failures import reported_later, warn_of_failures
 from jts.core.forecast import Forecast
-from jts.models.var.model import VectorModel
+from jts.core.model import read_for
+from jts.core.protocols import Forecaster
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-@record
 class Backtest(Record):
     """Forecasts from each origin beside what happened.
 
-    `forecast`, `std` and `df` describe each forecast as the fields of a `Forecast` do.
+    `forecast`, `std`, `df` and `quantiles` describe each forecast as the fields of a `Forecast` do.
     `origin` is the position of each window's first forecast point, counted from the end of the data.
     Scores skip missing points and failed fits; `status` shows which those were.
     """
@@ -36,6 +39,7 @@ class Backtest(Record):
     origin: Array = axes("window")
     status: Array = axes("window")
     df: Array = axes("window", "step")
+    quantiles: Array | None = dataclasses.field(default=None, metadata={"axes": None})
 
     @property
     def errors(self) -> Array:
@@ -45,23 +49,24 @@ class Backtest(Record):
     @property
     def mae(self) -> Array:
         """The mean absolute error of each series."""
-        return self._average(abs(self._unlabelled().errors))
+        return self._average(abs(without_labels(self).errors))
 
     @property
     def rmse(self) -> Array:
         """The root mean squared error of each series."""
-        return self._average(self._unlabelled().errors ** 2) ** 0.5
+        return self._average(without_labels(self).errors ** 2) ** 0.5
 
     def coverage(self, level: float = 0.95) -> Array:
         """The share of each series' points that fell inside the interval of this `level`."""
-        arrays = self._unlabelled()
-        lower, upper = Forecast(arrays.forecast, arrays.std, df=arrays.df).interval(level)
+        arrays = without_labels(self)
+        forecast = Forecast(arrays.forecast, arrays.std, df=arrays.df, quantiles=arrays.quantiles)
+        lower, upper = forecast.interval(level)
         inside = (lower <= arrays.actual) & (arrays.actual <= upper)
         return self._average(inside.astype(lower.dtype) + 0 * (arrays.errors + arrays.std))  # NaN stays NaN.
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each forecast, with its error and, for pandas data, its time."""
-        frame, arrays = super().to_frame().drop(columns="df"), self._unlabelled()
+        frame, arrays = super().to_frame().drop(columns="df"), without_labels(self)
         frame["error"] = frame["actual"] - frame["forecast"]
         if not isinstance(self._labels, Names | None):
             depth = len(self.batch_shape)
@@ -78,10 +83,9 @@ class Backtest(Record):
         means = xp.where(counts > 0, xp.where(scored, values, 0).sum(over) / xp.maximum(counts, 1), np.nan)[
             ()
         ]
-        return labelled(means, self._axes()["forecast"][2:], self._labels)
+        return labelled(means, axes_of(self)["forecast"][2:], self._labels)
 
 
-@record
 class VectorBacktest(Backtest):
     """A backtest of several variables, each with its own scores."""
 
@@ -92,9 +96,9 @@ class VectorBacktest(Backtest):
 
 
 def backtest(
-    model: Any,
-    y: Any,
-    exog: Any = None,
+    model: Forecaster,
+    y: UserData,
+    exog: UserData = None,
     *,
     horizon: int,
     windows: int = 1,
@@ -108,7 +112,7 @@ def backtest(
     The last window ends with the data. Regressors are taken as known in advance.
 
     Args:
-        model: Any jts model.
+        model: Any `Forecaster`.
         y: The data, as for `model.fit`.
         exog: Regressors over the whole of `y`.
         horizon: The points to forecast from each origin.
@@ -121,8 +125,8 @@ def backtest(
     horizon = checks.whole_number(horizon, "horizon", 1)
     windows = checks.whole_number(windows, "windows", 1)
     step = horizon if step is None else checks.whole_number(step, "step", 1)
-    joint = isinstance(model, VectorModel)
-    data = read_either(y, time_axis, multivariate=joint, calendar=True, season=model._season)
+    data = read_for(model, y, time_axis)
+    joint = data.values.ndim > len(data.batch) + 1
     regressors, data = read_regressors(exog, data)
     origins = data.length - horizon - step * np.arange(windows)[::-1]
     if origins[0] < 1:
@@ -137,7 +141,7 @@ def backtest(
         values = data.values[..., start:stop, :] if joint else data.values[..., start:stop]
         return values, None if exog is None else x[..., start:stop, :]
 
-    rows, fit = [], None
+    rows, fit, plug_in = [], None, {} if parameter_uncertainty else {"parameter_uncertainty": False}
     with reported_later():
         for origin in origins.tolist():
             if refit or fit is None:
@@ -148,10 +152,12 @@ def backtest(
             else:
                 fit = fit.update(*stretch(origin - step, origin), **layout)
             actual, future = stretch(origin, origin + horizon, planned)
-            forecast = fit.forecast(horizon, future, parameter_uncertainty=parameter_uncertainty)
-            status = fit._estimate.status
+            forecast = fit.forecast(horizon, future, **plug_in)
+            xp = namespace(forecast.mean)
+            status, df = xp.asarray(fit.status, np.int32), xp.broadcast_to(forecast.df, forecast.mean.shape)
             position = 0 * status + (origin - data.length)
-            rows.append((forecast.mean, forecast.std, actual, position, status, forecast.df))
-    result = (VectorBacktest if joint else Backtest)(*(namespace(*x).stack(x, depth) for x in zip(*rows)))
+            rows.append((forecast.mean, forecast.std, actual, position, status, df, forecast.quantiles))
+    fields = jax.tree.map(lambda *windows: namespace(*windows).stack(windows, depth), *rows)
+    result = (VectorBacktest if joint else Backtest)(*fields)
     warn_of_failures(result.status.max(-1), stacklevel=3)
-    return result._labelled(data.labels_for(result.batch_shape))
+    return with_labels(result, data.labels_for(result.batch_shape))

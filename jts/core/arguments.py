@@ -10,8 +10,9 @@ from jts._frames import checks, matching
 from jts._frames.data import Data
 from jts._frames.values import as_real, is_pandas
 from jts._optimize.minimize import Settings
-from jts._record import Record
-from jts._tables import VARIABLE_AXES, names_along
+from jts._record import Record, labels_of, take_series, without_labels
+from jts._tables import VARIABLE_AXES, axes_of, names_along
+from jts._types import UserData
 
 P = TypeVar("P", bound=Record)
 Shapes = Mapping[str, tuple[Any, ...]]
@@ -31,7 +32,10 @@ def read_settings(optimizer: Any, max_steps: int | None, tol: float | None) -> S
 
 def conform(cls: type[P], values: Mapping[str, Any], shapes: Shapes) -> P:
     """A record whose fields end in `shapes`, where None is any size, and share one batch shape."""
-    arrays = {name: as_real(value, name) for name, value in values.items()}
+    return cls(**with_one_batch({name: as_real(value, name) for name, value in values.items()}, shapes)[0])
+
+
+def with_one_batch(arrays: dict[str, Any], shapes: Shapes) -> tuple[dict[str, Any], tuple[int, ...]]:
     batches = {}
     for name, array in arrays.items():
         core = shapes[name]
@@ -48,7 +52,7 @@ def conform(cls: type[P], values: Mapping[str, Any], shapes: Shapes) -> P:
     for name, array in arrays.items():
         if batches[name] != batch:
             arrays[name] = namespace(array).broadcast_to(array, batch + array.shape[len(batches[name]) :])
-    return cls(**arrays)
+    return arrays, batch
 
 
 def read_params(
@@ -60,23 +64,23 @@ def read_params(
             f"`{name}` must be {cls.__name__}, from model.params, model.constrain or fit.params; "
             f"got {type(params).__name__}."
         )
-    plain = params._unlabelled()
+    plain = without_labels(params)
     fields = {x.name: getattr(plain, x.name) for x in dataclasses.fields(params)}
-    known, arrays = params._labels, conform(cls, fields, shapes)
+    known, arrays = labels_of(params), conform(cls, fields, shapes)
     if data is not None:
         for kind, axes in ("variables", VARIABLE_AXES), ("regressors", ("regressor",)):
             order = matching.column_order(names_along(known, kind), data.names_along(kind), name)
             arrays = arrays if order is None else _reordered(arrays, axes, order)
         series = _series_of(fields) if known is None else names_along(known, "series")
         if series is not None and (wanted := data.names_along("series")) is not None and arrays.batch_shape:
-            arrays = arrays._take(matching.positions(series, wanted, f"`{name}` lacks the series"))
+            arrays = take_series(arrays, matching.positions(series, wanted, f"`{name}` lacks the series"))
     return Operand(arrays, arrays.batch_shape)
 
 
 def _reordered(params: P, axes: tuple[str, ...], order: Any) -> P:
     """The parameters with their entries along each of these axes in another order."""
     fields = {}
-    for field, names in params._axes().items():
+    for field, names in axes_of(params).items():
         value = getattr(params, field)
         for position, axis in enumerate(names, -len(names)):
             value = value.take(order, position) if axis in axes else value
@@ -90,7 +94,7 @@ def _series_of(fields: Mapping[str, Any]) -> Any:
     return next((table.index.get_level_values(0).unique() for table in tables), None)
 
 
-def read_raw(raw: Any, least: int) -> Operand:
+def read_raw(raw: UserData, least: int) -> Operand:
     """Unconstrained parameters: a vector, or a batch of vectors."""
     raw = as_real(raw, "raw")
     if not raw.ndim or raw.shape[-1] < least:

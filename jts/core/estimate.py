@@ -1,68 +1,74 @@
-"""What a fit of any model holds, and what follows from that alone."""
+"""What a fit of any model holds for one series, and what follows from that alone."""
 
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Generic, NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
-from jts._backend.rules import with_reference
 from jts._kernels.derivatives import gate_gradient
-from jts._optimize.status import Status, flag, is_ok, is_usable, worst
-from jts._record import saved
+from jts._optimize.status import Status, blank_unless, flag, is_usable, worst
+from jts._record import Parameters
+from jts._types import Tree
 
-Tree = TypeVar("Tree")
+P = TypeVar("P", bound=Parameters)
 
 
-@saved
-class Estimate(NamedTuple):
-    """Parameters, the filter's state after the last point, and how the fit went."""
+class Estimate(NamedTuple, Generic[P]):
+    """Parameters, the filter's state after the last point, and how the fit went.
 
-    params: Any
-    state: Any
+    `details` is whatever else a family keeps from its fit. `fixed` marks the parameters that the user held at
+    given values, if there are any.
+    """
+
+    params: P
+    state: Tree
     log_likelihood: Array
     nobs: Array
     n_params: Array
     status: Array
     steps: Array
     gradient_norm: Array
+    details: Tree = None
+    fixed: P | None = None
 
 
-@saved
 class Predictions(NamedTuple):
-    """One-step predictions, their errors, and those errors over their standard deviations."""
+    """For each point: its one-step prediction, the error, that error standardised, and the log density."""
 
     fitted: Array
     residuals: Array
     standardized: Array
+    log_density: Array
 
 
-def blank_unless(usable: Array, tree: Tree) -> Tree:
-    """Replaces every real number by NaN unless `usable`."""
+class Filtered(NamedTuple):
+    """The result of filtering a stretch of data, in which `nobs` points count."""
 
-    def blank(x: Array) -> Array:
-        return jnp.where(usable, x, jnp.nan) if jnp.issubdtype(x.dtype, jnp.floating) else x
-
-    return jax.tree.map(blank, tree)
-
-
-def unless_failed(function: Callable[..., tuple], *data: Any) -> tuple:
-    """Calls a function whose last result is a status. Unless that is OK: NaN, and zero gradient."""
-
-    def guarded(*data: Any) -> tuple:
-        results = function(*data)
-        return blank_unless(is_ok(results[-1]), results)
-
-    def gated(*data: Any) -> tuple:
-        status = function(*lax.stop_gradient(data))[-1]
-        return guarded(*gate_gradient(is_ok(status), data))
-
-    # Closing the gate takes a trial run, which only differentiation needs to pay for.
-    return with_reference(guarded, gated)(*data)
+    state: Tree
+    predictions: Predictions
+    log_likelihood: Array
+    nobs: Array
 
 
-def apply_status(estimate: Estimate, differentiable: Array | None = None) -> Estimate:
+def at_given(params: P, state: Tree, n_params: Array | int, details: Tree = None) -> Estimate[P]:
+    """An estimate that has seen no data, at parameters that were given and not fitted."""
+    zero, none = jnp.zeros((), jax.tree.leaves(params)[0].dtype), jnp.int32(0)
+    return Estimate(params, state, zero, none, jnp.int32(n_params), none, none, zero, details)
+
+
+def extended(estimate: Estimate[P], filtered: Filtered) -> Estimate[P]:
+    """The estimate after the further points that were `filtered`."""
+    likelihood, nobs = estimate.log_likelihood + filtered.log_likelihood, estimate.nobs + filtered.nobs
+    return estimate._replace(state=filtered.state, log_likelihood=likelihood, nobs=nobs)
+
+
+def flagged(estimate: Estimate[P], condition: Array, status: Status) -> Estimate[P]:
+    """Gives the estimate this status if the condition holds, unless it has a graver one."""
+    return estimate._replace(status=worst(estimate.status, flag(condition, status)))
+
+
+def apply_status(estimate: Estimate[P], differentiable: Array | None = None) -> Estimate[P]:
     """Makes the numbers agree with the status: NaN where unusable, and no gradient where failed."""
     degenerate = estimate.status == Status.DEGENERATE.value
     undefined = (estimate.status < Status.DEGENERATE.value) & ~jnp.isfinite(estimate.log_likelihood)
@@ -75,16 +81,3 @@ def apply_status(estimate: Estimate, differentiable: Array | None = None) -> Est
     return gate_gradient(
         usable if differentiable is None else usable & differentiable, blank_unless(usable, estimate)
     )
-
-
-def extend(estimate: Estimate, state: Any, added: Array, count: Array, finite: Array) -> Estimate:
-    """The estimate after `count` more points whose log-likelihood is `added`."""
-    status = worst(estimate.status, flag(~finite, Status.NON_FINITE))
-    likelihood, nobs = estimate.log_likelihood + added, estimate.nobs + count
-    return apply_status(estimate._replace(state=state, log_likelihood=likelihood, nobs=nobs, status=status))
-
-
-def at_given(params: Any, state: Any, n_params: Array | int) -> Estimate:
-    """An estimate that has seen no data, at parameters that were given and not fitted."""
-    zero, none = jnp.zeros((), jax.tree.leaves(params)[0].dtype), jnp.int32(0)
-    return Estimate(params, state, zero, none, jnp.int32(n_params), none, none, zero)

@@ -23,13 +23,13 @@ class FitWarning(UserWarning):
     """Some series of an eager call failed; their `status` says why."""
 
 
-def _counts(status: Any) -> dict[Status, int]:
+def count_statuses(status: Any) -> dict[Status, int]:
     counts = {member: int((status == member.value).sum()) for member in Status}
     return {member: count for member, count in counts.items() if count}
 
 
 def describe_statuses(status: Any) -> str:
-    return ", ".join(f"{count:,} {member.name}" for member, count in _counts(status).items())
+    return ", ".join(f"{count:,} {member.name}" for member, count in count_statuses(status).items())
 
 
 @contextlib.contextmanager
@@ -48,7 +48,7 @@ def warn_of_failures(status: Any, stacklevel: int) -> None:
     if failed := status.size - int(namespace(status).count_nonzero(is_converged(status))):
         causes = [
             f"{n:,} {member.name} ({_CAUSES[member]})"
-            for member, n in _counts(status).items()
+            for member, n in count_statuses(status).items()
             if member in _CAUSES
         ]
         message = f"{failed:,} of {status.size:,} series failed: {', '.join(causes)}. See `status`."

@@ -15,12 +15,23 @@ from jts._execution.execute import namespace
 from jts._frames import checks
 from jts._frames.data import labelled
 from jts._frames.values import as_real
-from jts._record import Record, axes, record
-from jts._tables import columns_frame
+from jts._record import Record, axes, without_labels
+from jts._tables import axes_of, columns_frame
 from jts.core import student
 
 if TYPE_CHECKING:
     import pandas as pd
+
+
+SCORES = np.linspace(-3, 3, 25)  # Those of `Forecast.quantiles`.
+
+
+def _interpolated(quantiles: Array, z: Any) -> Array:
+    xp = namespace(quantiles, z)
+    position = xp.asarray((z - float(SCORES[0])) / float(SCORES[1] - SCORES[0]), quantiles.dtype)
+    below = xp.clip(xp.floor(position), 0, len(SCORES) - 2)
+    lower, upper = (xp.take(quantiles, below.astype(np.int32) + step, -1) for step in (0, 1))
+    return lower + (position - below) * (upper - lower)
 
 
 def normal_quantile(level: Any) -> Any:
@@ -29,7 +40,7 @@ def normal_quantile(level: Any) -> Any:
 
 
 def _one_probability(value: Any, name: str) -> Any:
-    if not isinstance(value, numbers.Real | jax.Array) or np.ndim(value):
+    if not isinstance(value, numbers.Real | jax.Array) or getattr(value, "shape", ()) != ():
         raise TypeError(f"`{name}` must be one number; got {value!r}. `to_frame` takes several levels.")
     return checks.probability(value, name)
 
@@ -40,12 +51,14 @@ def _probit(probability: Any) -> Any:
     return NormalDist().inv_cdf(probability)
 
 
-@record
 class Forecast(Record):
     """The distribution of each coming point, on the data's own scale.
 
     It is Student's t with this `mean`, standard deviation and degrees of freedom `df`, which are infinite
     for the normal distribution. Below three, `std` stands for the same multiple of the scale as at three.
+
+    Any other distribution has NaN for `df`, and a last axis of `quantiles` at the normal scores -3, -2.75,
+    ..., 3. Further quantiles lie on the lines through those.
 
     Example:
         >>> forecast = jts.AR(0).fit([3, 5, 4, 6, 8, 7]).forecast(1)
@@ -56,28 +69,30 @@ class Forecast(Record):
     mean: Array = axes("time")
     std: Array = axes("time")
     df: Array | float = dataclasses.field(default=math.inf, kw_only=True, metadata={"axes": ("time",)})
+    quantiles: Array | None = dataclasses.field(default=None, kw_only=True, metadata={"axes": None})
 
     def quantile(self, probability: float) -> Array:
         """The value that each point falls below with this `probability`."""
-        mean, distance = self._mean_and_distance(_probit(_one_probability(probability, "probability")))
-        return self._like_mean(mean + distance)
+        return self._like_mean(*self._at_scores(_probit(_one_probability(probability, "probability")), [1]))
 
     def interval(self, level: float = 0.95) -> tuple[Array, Array]:
         """The lower and upper bounds that cover each point with probability `level`."""
-        mean, distance = self._mean_and_distance(normal_quantile(_one_probability(level, "level")))
-        return self._like_mean(mean - distance), self._like_mean(mean + distance)
+        lower, upper = self._at_scores(normal_quantile(_one_probability(level, "level")), [-1, 1])
+        return self._like_mean(lower), self._like_mean(upper)
 
-    def _mean_and_distance(self, z: Any) -> tuple[Array, Array]:
-        """The distance is that to the quantile with the probability of the normal one, `z`."""
-        arrays = self._unlabelled()
+    def _at_scores(self, z: Any, signs: list[int]) -> list[Array]:
+        """The quantiles that have the probabilities of the normal ones, `sign * z`."""
+        arrays = without_labels(self)
+        if arrays.quantiles is not None:
+            return [_interpolated(arrays.quantiles, sign * z) for sign in signs]
         mean, std = as_real(arrays.mean, "mean"), as_real(arrays.std, "std")
         xp = namespace(mean, std, z)
         inverse_df = 1 / xp.asarray(arrays.df, std.dtype)
-        scale = std / xp.sqrt(student.variance_ratio(xp, inverse_df))
-        return mean, scale * student.quantile(xp, z, inverse_df)
+        distance = std / xp.sqrt(student.variance_ratio(xp, inverse_df)) * student.quantile(xp, z, inverse_df)
+        return [mean + distance if sign > 0 else mean - distance for sign in signs]
 
     def _like_mean(self, values: Array) -> Array:
-        return labelled(values, self._axes()["mean"], self._labels)
+        return labelled(values, axes_of(self)["mean"], self._labels)
 
     def to_frame(self, level: float | Sequence[float] = 0.95) -> "pd.DataFrame":
         """A row for each point, with its mean, standard deviation and interval.
@@ -86,15 +101,14 @@ class Forecast(Record):
         """
         several = namespace(level).ndim(level) > 0
         levels: Any = level if several else [level]
-        arrays = self._unlabelled()
+        arrays = without_labels(self)
         columns = {"mean": arrays.mean, "std": arrays.std}
         for each in map(float, levels):
             suffix = f"_{100 * each:.10g}" * several
             columns[f"lower{suffix}"], columns[f"upper{suffix}"] = arrays.interval(each)
-        return columns_frame(columns, self._axes()["mean"], self._labels)
+        return columns_frame(columns, axes_of(self)["mean"], self._labels)
 
 
-@record
 class VectorForecast(Forecast):
     """A forecast of several variables, with the covariance of their errors at each step."""
 

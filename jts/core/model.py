@@ -1,9 +1,9 @@
-"""What all models have in common: the verbs that need only parameters."""
+"""What all models with parameters have in common: they read arguments, and hand them to the engine."""
 
 import abc
-from collections.abc import Callable
-from types import ModuleType
-from typing import Any, ClassVar
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar, Generic, dataclass_transform
 
 import numpy as np
 from jax import Array
@@ -11,97 +11,119 @@ from jax import Array
 from jts._execution.execute import Operand, is_concrete, run
 from jts._execution.keys import run_random
 from jts._frames import checks, matching
-from jts._frames.data import Data, labelled
+from jts._frames.data import Data, read_either
 from jts._frames.future import read_future
 from jts._frames.regressors import read_regressors
+from jts._record import labels_of
 from jts._tables import names_along
-from jts.core import arguments
-from jts.models.roots import Roots
+from jts._types import UserData, Values
+from jts.core import arguments, engine
+from jts.core.dynamics import Dynamics
+from jts.core.entries import count_regressors
+from jts.core.estimate import Estimate, P
+from jts.core.fit import FitType, make_fit
+from jts.core.fixing import read_fixed
 
 
-class Model(abc.ABC):
-    """A frozen specification. Its mathematics lies in modules whose functions take `_spec` first."""
+def read_for(model: object, y: UserData, time_axis: int | None, name: str = "y") -> Data:
+    """Reads the data of any `Forecaster`, with absent dates as gaps."""
+    season, multivariate = getattr(model, "season_length", 1), getattr(model, "multivariate", False)
+    season = season if season > 1 else 0
+    return read_either(y, time_axis, multivariate=multivariate, calendar=True, season=season, name=name)
 
-    _params_type: ClassVar[Any]
-    _parametrization: ClassVar[ModuleType]
-    _filtering: ClassVar[ModuleType]
-    _theory: ClassVar[ModuleType]
-    _lag_axes: ClassVar[tuple[str, ...]]
+
+@dataclass_transform(frozen_default=True)
+class Model(abc.ABC, Generic[P, FitType]):
+    """A specification that holds no data. Each subclass is a frozen dataclass, and so is hashable."""
+
+    params_type: ClassVar[Any]
+    fit_type: ClassVar[Any]
+    multivariate: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        dataclasses.dataclass(frozen=True)(cls)
 
     @property
     @abc.abstractmethod
-    def _spec(self) -> Any: ...
-
-    @property
-    @abc.abstractmethod
-    def _absent(self) -> tuple[str, ...]:
-        """The deterministic terms that the parameters have a field for, but this model lacks."""
+    def dynamics(self) -> Dynamics[P]: ...
 
     @abc.abstractmethod
-    def _read_params(
-        self, params: Any, data: Data | None = None, name: str = "params", n_exog: int | None = None
-    ) -> Operand: ...
+    def _shapes(self, k: int, n_exog: int | None) -> arguments.Shapes:
+        """Those of the parameters' fields for `k` variables. None stands for any size."""
 
-    def simulate(self, key: Array, params: Any, steps: int, exog: Any = None, *, shape: Any = ()) -> Array:
+    def filter(
+        self, params: P, y: UserData, exog: UserData = None, *, time_axis: int | None = None
+    ) -> FitType:
+        """A fit at the given parameters."""
+        return make_fit(self.fit_type, self, *self._filter(self.dynamics, params, y, exog, time_axis))
+
+    def log_likelihood(
+        self, params: P, y: UserData, exog: UserData = None, *, time_axis: int | None = None
+    ) -> Values:
+        """The log-likelihood of each series; NaN if the parameters allow none."""
+        return self._log_likelihood(self.dynamics, params, y, exog, time_axis)
+
+    def simulate(
+        self, key: Array, params: P, steps: int, exog: UserData = None, *, shape: int | tuple[int, ...] = ()
+    ) -> Values:
         """Draws series of shape (*batch, *shape, steps), with a last axis of k for a vector model.
 
         What is stationary starts in its stationary distribution, and what is not starts from zero.
         """
         given, steps = self._read_params(params), checks.whole_number(steps, "steps", 1)
         self._require_runnable(given)
-        exog = matching.with_columns(exog, names_along(params._labels, "regressors"), "exog")
-        regressors = read_future(exog, steps, given.batch, None, given.tree.exog.shape[-1]).regressors
-        return run_random(self._filtering.simulate, (self._spec, checks.shape(shape)), key, given, regressors)
+        exog = matching.with_columns(exog, names_along(labels_of(params), "regressors"), "exog")
+        regressors = read_future(exog, steps, given.batch, None, count_regressors(given.tree)).regressors
+        return run_random(engine.simulate, (self.dynamics, checks.shape(shape)), key, given, regressors)
 
-    def unconstrain(self, params: Any) -> Array:
-        """The vector that `constrain` maps to `params`."""
-        return run(self._parametrization.unconstrain, (self._spec,), self._read_params(params))
+    def _filter(
+        self, dynamics: Dynamics[P], params: P, y: UserData, exog: UserData, time_axis: int | None
+    ) -> tuple[Estimate[P], Data, Operand]:
+        given, data, regressors = self._read_with_params(params, y, exog, time_axis)
+        self._require_runnable(given)
+        return run(engine.filter_at, (dynamics,), given, data.operand, regressors), data, regressors
 
-    def roots(self, params: Any) -> Roots:
-        """The roots of the AR and MA polynomials, seasonal factors included."""
-        return run(self._theory.roots, (self._spec,), self._read_params(params))._labelled(params._labels)
+    def _log_likelihood(
+        self, dynamics: Dynamics[P], params: P, y: UserData, exog: UserData, time_axis: int | None
+    ) -> Values:
+        given, data, regressors = self._read_with_params(params, y, exog, time_axis)
+        function = dynamics.specialized(data, regressors).log_likelihood
+        return data.per_series(run(function, (), given, data.operand, regressors))
 
-    def is_stationary(self, params: Any) -> Array:
-        """Whether the AR polynomial, an ARIMA model's differences aside, has no root in the unit disc."""
-        return self._from_theory(self._theory.is_stationary, params)
-
-    def is_invertible(self, params: Any) -> Array:
-        """Whether the MA polynomial has no root in the unit disc."""
-        return self._from_theory(self._theory.is_invertible, params)
-
-    def ma_weights(self, params: Any, lags: int) -> Array:
-        """psi[0] = 1, ..., psi[lags] in y[t] = sum of psi[j] e[t - j], differences included."""
-        return self._from_theory(self._theory.ma_weights, params, checks.whole_number(lags, "lags"))
-
-    def ar_weights(self, params: Any, lags: int) -> Array:
-        """pi[0] = 1, ..., pi[lags] in e[t] = sum of pi[j] y[t - j], differences included."""
-        return self._from_theory(self._theory.ar_weights, params, checks.whole_number(lags, "lags"))
-
-    def autocovariance(self, params: Any, lags: int) -> Array:
-        """The autocovariances at lags 0 to `lags`, after an ARIMA model's differences; NaN if none exist.
-
-        For a vector model, [h, i, j] pairs y[t + h, i] with y[t, j].
-        """
-        return self._from_theory(self._theory.autocovariance, params, checks.whole_number(lags, "lags"))
-
-    def _from_theory(self, function: Callable, params: Any, *lags: int) -> Array:
-        values = run(function, (self._spec, *lags), self._read_params(params))
-        return labelled(values, self._lag_axes if lags else (), params._labels)
-
-    def _require_runnable(self, params: Operand) -> None:  # noqa: B027
+    def _require_runnable(self, params: Operand) -> None:
         """Refuses parameters that the model's filter cannot start from, if there are such."""
 
-    def _make_params(self, given: dict[str, Any], shapes: arguments.Shapes) -> Any:
+    def _make_params(self, given: dict[str, UserData], shapes: arguments.Shapes) -> P:
         """Parameters from keywords, of which those that are None become zero."""
-        for name in self._absent:
+        for name in self.dynamics.absent_terms:
             if given[name] is not None and (not is_concrete(given[name]) or np.any(given[name])):
                 raise ValueError(f"{self} has no `{name}`; choose deterministic terms that include it.")
         values = {name: np.zeros(shapes[name]) if x is None else x for name, x in given.items()}
-        return arguments.conform(self._params_type, values, shapes)
+        return arguments.conform(self.params_type, values, shapes)
 
-    def _read_beside(self, params: Any, data: Data, exog: Any) -> tuple[Operand, Data, Operand]:
-        """Reads parameters and regressors that go with `data`. Labelled ones line up by name."""
+    def _read_params(
+        self, params: P, data: Data | None = None, name: str = "params", n_exog: int | None = None
+    ) -> Operand:
+        return arguments.read_params(params, self.params_type, self._shapes(1, n_exog), data, name)
+
+    def _read_with_params(
+        self, params: P, y: UserData, exog: UserData, time_axis: int | None
+    ) -> tuple[Operand, Data, Operand]:
+        """Reads parameters, data and regressors. Labelled ones line up by name."""
+        data = read_for(self, y, time_axis)
         given = self._read_params(params, data)
-        data = data.with_regressors(names_along(params._labels, "regressors"))
-        regressors, data = read_regressors(exog, data, expected=given.tree.exog.shape[-1])
+        data = data.with_regressors(names_along(labels_of(params), "regressors"))
+        regressors, data = read_regressors(exog, data, expected=count_regressors(given.tree))
         return given, data, regressors
+
+    def _read_start(self, start: P | None, data: Data, exog: Operand) -> Operand:
+        return (
+            Operand(None) if start is None else self._read_params(start, data, "start", exog.tree.shape[-1])
+        )
+
+    def _read_fixed(self, fixed: Mapping[str, UserData] | None, data: Data, exog: Operand) -> Operand:
+        if fixed is None:
+            return Operand({})
+        shapes = self._shapes(data.values.shape[-1] if self.multivariate else 1, exog.tree.shape[-1])
+        return read_fixed(fixed, self.params_type, shapes, self.dynamics.absent_terms, data)

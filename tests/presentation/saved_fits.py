@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import jts
-from jts._present.storage import FORMAT_VERSION
+from jts._present.schema import FORMAT_VERSION
 from tests import oracles
 
 DAYS = pd.date_range("2021-03-01", periods=30, tz="Europe/Berlin", name="day")

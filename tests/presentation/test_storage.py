@@ -9,10 +9,10 @@ import pytest
 from numpy.testing import assert_allclose
 
 import jts
-from jts._present import storage
+from jts._present import schema
 from tests.presentation.saved_fits import FITS, FRAME, LONG, digest
 
-FIXTURES = Path(__file__).with_name(f"format_{storage.FORMAT_VERSION}")
+FIXTURES = Path(__file__).with_name(f"format_{schema.FORMAT_VERSION}")
 
 
 def as_bytes(fit):
@@ -20,7 +20,7 @@ def as_bytes(fit):
     return file.getvalue()
 
 
-@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, schema.FORMAT_VERSION + 1))
 @pytest.mark.parametrize("name", FITS)
 def test_files_of_every_version_open_and_round_trip(name, version):
     folder = FIXTURES.with_name(f"format_{version}")
@@ -31,7 +31,7 @@ def test_files_of_every_version_open_and_round_trip(name, version):
     assert_allclose(digest(again, version)["values"], expected["values"])
 
 
-@pytest.mark.parametrize("version", range(1, storage.FORMAT_VERSION + 1))
+@pytest.mark.parametrize("version", range(1, schema.FORMAT_VERSION + 1))
 def test_an_updated_fit_keeps_its_predictions(version):
     fit = jts.load(FIXTURES.with_name(f"format_{version}") / "arima_long_updated.jts")
     assert_allclose((fit.fitted + fit.residuals).dropna(), LONG[-1:])
@@ -76,7 +76,7 @@ def test_bad_files_get_a_clear_error(monkeypatch):
         with pytest.raises(ValueError, match="not a jts file, or is truncated"):
             jts.load(io.BytesIO(content))
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "FORMAT_VERSION", 99)
+        patch.setattr(schema, "FORMAT_VERSION", 99)
         newer = as_bytes(fit)
     with pytest.raises(ValueError, match=r"version 99.*upgrade"):
         jts.load(io.BytesIO(newer))

@@ -1,20 +1,23 @@
 """Order selection for each series of a panel."""
 
 import dataclasses
-from typing import Any
 
 from jts._execution.execute import run
 from jts._frames import checks
-from jts._frames.data import Data, may_have_gaps, read_series
+from jts._frames.data import Data, may_have_gaps
 from jts._frames.regressors import read_regressors
-from jts._record import saved
-from jts.models.arima import filtering, outliers, selection, theory
+from jts._types import UserData
+from jts.core.fit import make_fit
+from jts.core.model import read_for
+from jts.models.arima import outliers, selection
 from jts.models.arima.auto_fit import AutoARIMAFit
+from jts.models.arima.dynamics import ARIMADynamics
 from jts.models.arima.model import MAX_STATE_SIZE
 from jts.models.arima.spec import Spec
 
+_SECONDS_PER_STATE = 5e-7  # About the least that a selection takes on one core, for each point and entry.
 
-@saved
+
 @dataclasses.dataclass(frozen=True)
 class AutoARIMA:
     """Chooses a seasonal ARIMA model for each series, after Hyndman and Khandakar (2008).
@@ -41,9 +44,6 @@ class AutoARIMA:
     max_order: int = 6
     max_outliers: int = outliers.MAX_OUTLIERS
 
-    _filtering = filtering
-    _theory = theory
-
     def __post_init__(self) -> None:
         for name, value in dataclasses.asdict(self).items():
             object.__setattr__(self, name, checks.whole_number(value, name, int(name == "season_length")))
@@ -59,11 +59,9 @@ class AutoARIMA:
     def __str__(self) -> str:
         return f"AutoARIMA(season_length={self.season_length})"
 
-    def fit(self, y: Any, exog: Any = None, *, time_axis: int | None = None) -> AutoARIMAFit:
+    def fit(self, y: UserData, exog: UserData = None, *, time_axis: int | None = None) -> AutoARIMAFit:
         """Selects and fits a model for each series. The arguments are those of `ARIMA.fit`."""
-        regressors, data = read_regressors(
-            exog, read_series(y, time_axis, calendar=True, season=self._season)
-        )
+        regressors, data = read_regressors(exog, read_for(self, y, time_axis))
         static = self._spec, self.max_order, self.max_outliers, may_have_gaps(data, regressors)
         estimate, values = run(
             selection.fit,
@@ -72,22 +70,18 @@ class AutoARIMA:
             regressors,
             timed_results=(False, True),
             slow=True,
-            seconds_per_value=5e-7 * self._spec.state_size,
+            seconds_per_value=_SECONDS_PER_STATE * self._spec.state_size,
         )
         batch = estimate.status.shape  # Regressors may have more batch axes than the data.
         kept = Data(values, batch, data.labels if len(batch) == len(data.batch) else None)
-        return AutoARIMAFit._of(self, estimate, kept, regressors)
+        return make_fit(AutoARIMAFit, self, estimate, kept, regressors)
+
+    @property
+    def dynamics(self) -> ARIMADynamics:
+        return ARIMADynamics(self._spec)
 
     @property
     def _spec(self) -> Spec:
         seasonal = self.max_P, self.max_D, self.max_Q, self.season_length
         seasonal = seasonal if self.season_length > 1 else (0, 0, 0, 0)
         return Spec(self.max_p, self.max_d, self.max_q, *seasonal, has_mean=True, has_drift=True)
-
-    @property
-    def _season(self) -> int:
-        return self._spec.period
-
-    @property
-    def _absent(self) -> tuple[str, ...]:
-        return ()

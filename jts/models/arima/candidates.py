@@ -13,7 +13,7 @@ from jax import Array
 from jts._kernels import shifts
 from jts._kernels.masks import count_true
 from jts.models.arima.differencing import Diagnosis
-from jts.models.arima.sample import Basis, Sample, find_basis, in_basis, prepare
+from jts.models.arima.sample import Basis, Sample, find_basis, in_basis, prepare, with_only
 from jts.models.arima.spec import Spec
 
 # JAX remembers the type that it first gave a constant, so these have one that does not depend on x64.
@@ -47,8 +47,7 @@ def family_of(
     differences = diagnosis.differences
     sample = prepare(spec, may_have_gaps, y, exog, differences)
     constant = jnp.concatenate([jnp.zeros(exog.shape[1], bool), differences.sum() == jnp.arange(2)])
-    kept = jnp.append(constant | _is_exog(constant), True)[:, None]
-    sample = sample._replace(levels=sample.levels * kept, changes=sample.changes * kept)
+    sample = with_only(sample, constant | _is_exog(constant))
     basis = find_basis(spec, sample)
     # Being last in the basis, the constant is zero in the data's units at one value of its own.
     without = basis.matrix[-1, :-1] / jnp.where(constant, jnp.diagonal(basis.matrix)[:-1], 1)

@@ -1,30 +1,31 @@
 """Maximum likelihood for one series.
 
-The search runs over x = (angles of the lag polynomials, regression coefficients in an orthogonal
-basis), with the variance profiled out. Nothing differentiates it; `conclude` turns its result into
-an estimate whose derivatives come from the implicit function theorem.
+The search runs over x = (angles of the lag polynomials, regression coefficients in an orthogonal basis), with
+the variance profiled out. A polynomial with a fixed entry has its coefficients in the place of its angles.
 """
 
+import dataclasses
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
+import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jts._backend.indexing import element
-from jts._backend.per_series import per_series
 from jts._kernels import gaussian
-from jts._kernels.derivatives import gate_gradient
 from jts._kernels.floats import epsilon
 from jts._kernels.masks import count_true
-from jts._optimize.implicit import follow_minimum
+from jts._kernels.objective import Objective
 from jts._optimize.minimize import Evaluation, Minimum, Settings
-from jts._optimize.restarts import Problem, best_minimum
+from jts._optimize.restarts import Problem
 from jts._optimize.status import Status, flag, is_converged, is_usable, worst
 from jts._stats.detrending import rounding_norm
-from jts.core.estimate import Estimate, apply_status
+from jts.core.entries import Fixed, with_fixed
+from jts.core.estimate import Estimate
+from jts.core.maximization import Given, Likelihood, Plan, Solution
 from jts.models.arima import filtering, likelihood
 from jts.models.arima.sample import (
     Basis,
@@ -37,6 +38,7 @@ from jts.models.arima.sample import (
 )
 from jts.models.arima.spec import (
     ARIMAParams,
+    Factors,
     Spec,
     assemble,
     factors_of,
@@ -47,49 +49,80 @@ from jts.models.arima.spec import (
 )
 from jts.models.arima.starts import choose_starts
 
+Result = TypeVar("Result")
 
-class Solution(NamedTuple):
-    """The end of a search. `free` marks what was estimated; `orders` are chosen differences.
+_MOST_DIGITS = 0.75  # Beyond this share of `digits_lost`, rounding error could pose as a better fit.
+_AR_EDGE = 0.45  # From this share on, the AR part counts as having a unit root.
+_MA_EDGE = 0.999  # And so does the MA part from this partial autocorrelation on.
+_LARGEST_START = (
+    0.995  # A partial autocorrelation nearer to one has too little slope for a search to move it.
+)
 
-    `evaluations` counts those of each kind, from which the benchmarks estimate the time on a GPU.
+
+class Coordinates(NamedTuple):
+    """What turns x into parameters.
+
+    Attributes:
+        basis: The matrix of the sample's `Basis`.
+        exact: Whether nothing is left for the ARMA part to explain.
+        constant: The result of `constant_level`.
+        differences: (d, D), if tests chose them.
     """
 
-    x: Array
     basis: Array
-    free: Array
     exact: Array
     constant: Array
-    status: Array
-    steps: Array
-    gradient_norm: Array
-    orders: Array | None = None
-    evaluations: Array | None = None
-
-    @property
-    def is_differentiable(self) -> Array:
-        return is_converged(self.status) & ~self.exact
+    differences: Array | None = None
 
 
-def _filter_at(spec: Spec, make: Callable, x: Array, sample: Sample) -> Any:
-    angles, regression = split(spec, x)
-    return make(spec, from_angles(angles), regression, sample)
+def _factors_at(spec: Spec, x: Array, fixed: Fixed) -> Factors:
+    parts, _ = split(spec, x)
+    direct = {
+        k: jnp.where(jnp.isnan(fixed[k]), part, fixed[k]) for k, part in parts._asdict().items() if k in fixed
+    }
+    return from_angles(parts)._replace(**direct)
+
+
+def _angles_at(spec: Spec, x: Array, fixed: Fixed) -> Factors:
+    """They are infinite for an AR polynomial that is not stationary."""
+    parts, _ = split(spec, x)
+    direct = [name for name in Factors._fields if name in fixed]
+    return parts._replace(**{name: getattr(to_angles(_factors_at(spec, x, fixed)), name) for name in direct})
+
+
+def _from_start(spec: Spec, fixed: Fixed, angles: Array) -> Array:
+    """The lags' part of x for a model with these angles."""
+    parts, _ = split(spec, angles)
+    direct = {name: getattr(from_angles(parts), name) for name in Factors._fields if name in fixed}
+    return jnp.concatenate(parts._replace(**direct))
+
+
+def _scaled(sample: Sample, basis: Array) -> Sample:
+    """The sample in a basis, and any fixed variance in its units."""
+    variance = {name: x * basis[-1, -1] ** 2 for name, x in sample.fixed.items() if name == "sigma2"}
+    return in_basis(sample, basis)._replace(fixed=sample.fixed | variance)
+
+
+def _filter_at(spec: Spec, make: Callable[..., Result], x: Array, sample: Sample) -> Result:
+    return make(spec, _factors_at(spec, x, sample.fixed), split(spec, x)[1], sample)
 
 
 def loss(spec: Spec, innovations: likelihood.Filter, x: Array, sample: Sample) -> Array:
     """What the search minimises, as a function of x and of a sample in its basis."""
-    return gaussian.profile_loss(_filter_at(spec, innovations, x, sample), sample.nobs)
+    return gaussian.profile_loss(
+        _filter_at(spec, innovations, x, sample), sample.nobs, sample.fixed.get("sigma2")
+    )
 
 
-def digits_lost(spec: Spec, x: Array) -> Array:
+def digits_lost(angles: Factors) -> Array:
     """The share of the dtype's digits that the variance of the AR part uses up."""
-    angles, _ = split(spec, x)
     inflation = jnp.log(jnp.cosh(jnp.concatenate([angles.ar, angles.seasonal_ar]))).sum()
-    return 2 * inflation / -math.log(epsilon(x))
+    return 2 * inflation / -math.log(epsilon(inflation))
 
 
-def within_precision(spec: Spec, x: Array, evaluation: Evaluation) -> Evaluation:
-    """Refuses points so near an AR unit root that rounding error could pose as a better fit."""
-    return jnp.where(digits_lost(spec, x) > 0.75, jnp.inf, evaluation[0]), *evaluation[1:]
+def within_precision(angles: Factors, evaluation: Evaluation) -> Evaluation:
+    """Refuses points too near an AR unit root, or beyond one."""
+    return jnp.where(digits_lost(angles) <= _MOST_DIGITS, evaluation[0], jnp.inf), *evaluation[1:]
 
 
 def evaluate(
@@ -105,7 +138,8 @@ def evaluate(
         return gaussian.moments(lambda z: _filter_at(spec, make, expand(z), sample), z)
 
     found = likelihood.with_cheapest_filter(spec, has_gaps, sample, moments)
-    return within_precision(spec, expand(z), gaussian.gauss_newton(found, sample.nobs))
+    evaluation = gaussian.gauss_newton(found, sample.nobs, sample.fixed.get("sigma2"))
+    return within_precision(_angles_at(spec, expand(z), sample.fixed), evaluation)
 
 
 def constant_level(spec: Spec, sample: Sample) -> Array:
@@ -126,10 +160,10 @@ def data_status(sample: Sample, n_coefficients: Array | int) -> Array:
     return worst(too_short, flag(~sample.finite, Status.NON_FINITE))
 
 
-def search_status(spec: Spec, settings: Settings, minimum: Minimum) -> Array:
-    angles, _ = split(spec, minimum.x)
-    ma_edge = jnp.any(jnp.abs(jnp.sin(jnp.concatenate([angles.ma, angles.seasonal_ma]))) > 0.999)
-    ar_edge = digits_lost(spec, minimum.x) > 0.45
+def search_status(spec: Spec, settings: Settings, minimum: Minimum, fixed: Fixed) -> Array:
+    angles = _angles_at(spec, minimum.x, fixed)
+    ma_edge = jnp.any(jnp.abs(jnp.sin(jnp.concatenate([angles.ma, angles.seasonal_ma]))) > _MA_EDGE)
+    ar_edge = (digits_lost(angles) > _AR_EDGE) & jnp.isfinite(minimum.value)
     finished = minimum.converged | ar_edge & (minimum.steps < settings.step_limit())
     return worst(flag(ma_edge | ar_edge, Status.BOUNDARY), flag(~finished, Status.MAX_STEPS))
 
@@ -139,104 +173,89 @@ def solution_of(
 ) -> Solution:
     """Judges the outcome of a search over the `free` coordinates."""
     constant, exact = constant_level(spec, sample), is_exact(spec, sample, basis)
-    estimable = jnp.concatenate([jnp.full(spec.n_arma, ~exact), basis.independent[:-1]])
+    free &= jnp.pad(basis.independent[:-1], (spec.n_arma, 0), constant_values=True)
     status = worst(
-        search_status(spec, settings, minimum),
+        search_status(spec, settings, minimum, sample.fixed),
         flag(exact, Status.DEGENERATE),
-        data_status(
-            sample, count_true(free & jnp.pad(basis.independent[:-1], (spec.n_arma, 0), constant_values=True))
-        ),
+        data_status(sample, count_true(free)),
     )
-    x = jnp.where(exact, 0, minimum.x)
-    gradient_norm = jnp.where(exact, 0, minimum.gradient_norm)
-    return Solution(x, basis.matrix, free & estimable, exact, constant, status, minimum.steps, gradient_norm)
-
-
-@per_series
-def search(
-    spec: Spec, settings: Settings, may_have_gaps: bool, y: Array, exog: Array, start: ARIMAParams | None
-) -> Solution:
-    """Finds the maximum, from `start` or else from several places."""
-    sample = prepare(spec, may_have_gaps, y, exog)
-    basis = find_basis(spec, sample)
-    scaled = in_basis(sample, basis.matrix)
-    n_regressors, n_runs = len(sample.levels) - 1, None
-    if start is None:
-        angles, n_runs = choose_starts(spec, scaled.changes[-1])
-        starts = jnp.pad(angles[: None if settings.restarts else 1], [(0, 0), (0, n_regressors)])
-    else:
-        regression = basis_regression(basis.matrix, sample, regression_of(spec, start))
-        starts = jnp.nan_to_num(jnp.concatenate([*to_angles(factors_of(start), 0.995), regression]))[None]
-    problem = Problem(
-        [partial(evaluate, spec, has_gaps) for has_gaps in (False, True)[: 1 + may_have_gaps]],
-        lambda sample, x: likelihood.objective(partial(loss, spec))(x, sample),
-        spec.state_size,
-        spec.n_arma,
-        lambda sample: may_have_gaps and sample.has_gaps,
+    return Solution(
+        jnp.where(exact, 0, minimum.x),
+        Coordinates(basis.matrix, exact, constant),
+        free & ~(exact & (jnp.arange(len(free)) < spec.n_arma)),
+        status,
+        is_converged(status) & ~exact,
+        minimum.steps,
+        jnp.where(exact, 0, minimum.gradient_norm),
     )
-    n_coefficients = spec.n_arma + count_true(basis.independent[:-1])
-    wanted = is_usable(data_status(sample, n_coefficients)) & ~is_exact(spec, sample, basis)
-    nobs = sample.nobs.astype(y.dtype)
-    minimum, evaluations = best_minimum(settings, problem, scaled, nobs, starts, wanted=wanted, n_runs=n_runs)
-    solution = solution_of(spec, settings, minimum, sample, basis, jnp.ones(starts.shape[1], bool))
-    return solution._replace(evaluations=evaluations)
 
 
-@per_series
-def estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array) -> Estimate:
-    """Filters the series at x, which gives the variance, the likelihood and the last state."""
-    y, exog = gate_gradient(solution.is_differentiable, (y, exog))
-    angles, regression = split(spec, x)
-    is_constant = ~jnp.isnan(solution.constant)
-    absent = is_constant | ~solution.free[spec.n_arma :]
-    regression = jnp.where(absent, 0, natural_regression(solution.basis, regression))
-    params = assemble(spec, from_angles(angles), regression, jnp.ones((), y.dtype))
-    state, start = filtering.initial_state(spec, params, y, exog, solution.orders)
-    state = state._replace(origin=jnp.where(is_constant, solution.constant, state.origin), free=solution.free)
-    fitted = jnp.where(absent[:, None], 0, solution.basis[:-1, :-1])
-    step = filtering.through_fitted_sample(spec, params, state, fitted, y, exog, start)
-    # An exact fit that counts as sound needs a finite likelihood, so it gets the variance of rounding error.
-    rounding = jnp.where(is_converged(solution.status), rounding_norm(y) ** 2 + jnp.finfo(y.dtype).tiny, 0)
-    sigma2 = jnp.where(solution.exact, rounding, gaussian.sum_of_squares(step.innovations[0]) / step.nobs)
-    estimate = Estimate(
-        assemble(spec, factors_of(params), regression, sigma2),
-        step.state,
-        gaussian.log_likelihood(step.innovations, step.nobs, sigma2),
-        step.nobs,
-        count_true(solution.free) + 1,
-        solution.status,
-        solution.steps,
-        solution.gradient_norm,
-    )
-    return apply_status(estimate, solution.is_differentiable)
+@dataclasses.dataclass(frozen=True)
+class ARIMALikelihood(Likelihood[ARIMAParams]):
+    spec: Spec
+    may_have_gaps: bool
 
+    def plan(self, settings: Settings, given: Given, start: ARIMAParams | None) -> Plan:
+        spec, may_have_gaps, (y, exog, fixed) = self.spec, self.may_have_gaps, given
+        sample = prepare(spec, may_have_gaps, y, exog, fixed=fixed)
+        basis = find_basis(spec, sample)
+        scaled, n_runs = _scaled(sample, basis.matrix), None
+        if start is None:
+            angles, n_runs = choose_starts(spec, scaled.changes[-1])
+            regression = jnp.zeros((len(angles), len(sample.levels) - 1), y.dtype)
+        else:
+            angles = jnp.nan_to_num(jnp.concatenate(to_angles(factors_of(start), _LARGEST_START)))[None]
+            regression = jnp.nan_to_num(basis_regression(basis.matrix, sample, regression_of(spec, start)))[
+                None
+            ]
+        starts = jnp.concatenate([jax.vmap(partial(_from_start, spec, fixed))(angles), regression], 1)
+        problem = Problem(
+            [partial(evaluate, spec, has_gaps) for has_gaps in (False, True)[: 1 + may_have_gaps]],
+            lambda sample, x: likelihood.objective(partial(loss, spec))(x, sample),
+            spec.state_size,
+            spec.n_arma,
+            lambda sample: may_have_gaps and sample.has_gaps,
+        )
+        sizes = zip(Factors._fields, spec.lag_orders)
+        lags = [jnp.isnan(fixed[name]) if name in fixed else jnp.ones(size, bool) for name, size in sizes]
+        free = jnp.concatenate([*lags, basis.independent[:-1]])
+        wanted = is_usable(data_status(sample, count_true(free))) & ~is_exact(spec, sample, basis)
 
-def maximum_of(spec: Spec, may_have_gaps: bool, solution: Solution, y: Array, exog: Array) -> Array:
-    """`solution.x` as a differentiable function of the data that was searched."""
+        def judge(minimum: Minimum) -> Solution:
+            return solution_of(spec, settings, minimum, sample, basis, free)
 
-    def of_data(innovations: likelihood.Filter, x: Array, data: tuple) -> Array:
-        y, exog, orders, basis = data
-        return loss(spec, innovations, x, in_basis(prepare(spec, may_have_gaps, y, exog, orders), basis))
+        return Plan(problem, scaled, sample.nobs.astype(y.dtype), starts, wanted, judge, n_runs)
 
-    y, exog = gate_gradient(solution.is_differentiable, (y, exog))
-    objective, data = likelihood.objective(of_data), (y, exog, solution.orders, solution.basis)
-    return follow_minimum(objective.gradient, objective.hessian, solution.x, data, solution.free)
+    def objective(self) -> Objective:
+        def of_data(innovations: likelihood.Filter, x: Array, data: tuple[Coordinates, Given]) -> Array:
+            coordinates, (y, exog, fixed) = data
+            sample = prepare(self.spec, self.may_have_gaps, y, exog, coordinates.differences, fixed)
+            return loss(self.spec, innovations, x, _scaled(sample, coordinates.basis))
 
+        return likelihood.objective(of_data)
 
-def conclude(spec: Spec, may_have_gaps: bool, solution: Solution, y: Array, exog: Array) -> Estimate:
-    """The estimate at a solution, as a differentiable function of the data."""
-    x = maximum_of(spec, may_have_gaps, solution, y, exog)
-    return estimate_at(spec, solution, x, y, exog)
-
-
-def fit(
-    spec: Spec, settings: Settings, may_have_gaps: bool, y: Array, exog: Array, start: ARIMAParams | None
-) -> Estimate:
-    """Fits one series."""
-    solution = search(spec, settings, may_have_gaps, *lax.stop_gradient((y, exog, start)))
-    return conclude(spec, may_have_gaps, solution, y, exog)
-
-
-def initial_params(spec: Spec, may_have_gaps: bool, y: Array, exog: Array) -> ARIMAParams:
-    """Rough estimates, a few Gauss-Newton steps from the first start."""
-    return fit(spec, Settings(max_steps=3, restarts=False), may_have_gaps, y, exog, None).params
+    def estimate_at(self, solution: Solution, given: Given) -> Estimate[ARIMAParams]:
+        spec, (y, exog, fixed), (basis, exact, constant, differences) = self.spec, given, solution.coordinates
+        absent = ~jnp.isnan(constant) | ~solution.free[spec.n_arma :]
+        regression = jnp.where(absent, 0, natural_regression(basis, split(spec, solution.x)[1]))
+        params = assemble(spec, _factors_at(spec, solution.x, fixed), regression, jnp.ones((), y.dtype))
+        first, start = filtering.first_estimate(spec, with_fixed(params, fixed), y, exog, differences)
+        state = first.state._replace(origin=jnp.where(jnp.isnan(constant), first.state.origin, constant))
+        fitted = jnp.where(absent[:, None], 0, basis[:-1, :-1])
+        step = filtering.through_fitted_sample(spec, first._replace(state=state), fitted, y, exog, start)
+        # An exact fit that counts as sound needs a finite likelihood, so its variance is that of rounding.
+        rounding = jnp.where(
+            is_converged(solution.status), rounding_norm(y) ** 2 + jnp.finfo(y.dtype).tiny, 0
+        )
+        sigma2 = jnp.where(exact, rounding, gaussian.sum_of_squares(step.innovations[0]) / step.nobs)
+        params = with_fixed(dataclasses.replace(params, sigma2=sigma2), fixed)
+        has_own_variance = jnp.isnan(fixed.get("sigma2", jnp.nan))
+        known = step.state.uncertainty._replace(nobs=jnp.where(has_own_variance, step.nobs, 0))
+        return first._replace(
+            params=params,
+            state=step.state._replace(uncertainty=known),
+            log_likelihood=gaussian.log_likelihood(step.innovations, step.nobs, params.sigma2),
+            nobs=step.nobs,
+            n_params=count_true(solution.free) + has_own_variance,
+            details=first.details._replace(free=solution.free, lag_nobs=step.nobs),
+        )

@@ -1,31 +1,39 @@
 """Seasonal ARIMA models."""
 
-import dataclasses
 import functools
-from typing import Any, ClassVar
+from collections.abc import Mapping
 
 import numpy as np
-from jax import Array
+import optax
 
 from jts._execution.execute import Operand, is_concrete, run
 from jts._frames import checks
-from jts._frames.data import Data, may_have_gaps, read_series
+from jts._frames.data import Data, may_have_gaps
 from jts._frames.regressors import read_regressors
 from jts._frames.values import as_real
-from jts._record import saved
-from jts.core import arguments
-from jts.core.model import Model
-from jts.models.arima import filtering, fitting, likelihood, spec, theory
+from jts._optimize.minimize import Settings
+from jts._record import with_labels
+from jts._types import UserData, Values
+from jts.core import arguments, maximization
+from jts.core.estimate import Estimate
+from jts.core.fit import make_fit
+from jts.core.model import read_for
+from jts.models.arima import spec
+from jts.models.arima.dynamics import ARIMADynamics
 from jts.models.arima.fit import ARIMAFit
+from jts.models.arima.fitting import ARIMALikelihood
 from jts.models.arima.pooling import fit_pooled
 from jts.models.arima.spec import ARIMAParams
+from jts.models.linear import LinearModel
 
 MAX_STATE_SIZE = 1500
+_SECONDS_PER_STATE = (
+    2e-8  # About the least that a fit takes on one core, for each point and entry of the state.
+)
+_ROUGH = Settings(max_steps=3, restarts=False)
 
 
-@saved
-@dataclasses.dataclass(frozen=True)
-class ARIMA(Model):
+class ARIMA(LinearModel[ARIMAParams, ARIMAFit]):
     """A regression with seasonal ARIMA errors, fitted by exact maximum likelihood.
 
     See `ARIMAParams` for the equation. The model holds no data, so `jax.vmap(model.fit)` works.
@@ -46,11 +54,8 @@ class ARIMA(Model):
     seasonal_order: tuple[int, int, int, int] = (0, 0, 0, 0)
     trend: str | None = None
 
-    _params_type = ARIMAParams
-    _parametrization: ClassVar[Any] = spec
-    _filtering: ClassVar[Any] = filtering
-    _theory: ClassVar[Any] = theory
-    _lag_axes = ("lag",)
+    params_type = ARIMAParams
+    fit_type = ARIMAFit
 
     def __post_init__(self) -> None:
         order = checks.whole_numbers(self.order, "order", "p, d, q")
@@ -76,16 +81,17 @@ class ARIMA(Model):
 
     def __str__(self) -> str:
         seasonal = "({},{},{})[{}]".format(*self.seasonal_order) if self.seasonal_order[3] else ""
-        terms = " and ".join(name for name in ("mean", "drift") if name not in self._absent)
+        terms = " and ".join(name for name in ("mean", "drift") if name not in self.dynamics.absent_terms)
         return "ARIMA({},{},{})".format(*self.order) + seasonal + (terms and f" with {terms}")
 
     def fit(
         self,
-        y: Any,
-        exog: Any = None,
+        y: UserData,
+        exog: UserData = None,
         *,
         time_axis: int | None = None,
-        optimizer: Any = None,
+        fixed: Mapping[str, UserData] | None = None,
+        optimizer: optax.GradientTransformation | None = None,
         start: ARIMAParams | None = None,
         max_steps: int | None = None,
         tol: float | None = None,
@@ -96,6 +102,8 @@ class ARIMA(Model):
             y: One series or many; NaN is missing.
             exog: Regressors, (T, m) for all series or (..., T, m) for each.
             time_axis: Where time is, for an array of several series.
+            fixed: Parameters to hold at given values, such as `{"mean": 0.0}` or `{"ar.L2": 0.0}`. NaN leaves
+                an entry free, and leading axes give each series its own values.
             optimizer: An optax transformation, in place of `damped_newton`.
             start: The only starting point, in place of the default ones.
             max_steps: The limit on steps from each start: 300, or 3,000 for your own optimiser.
@@ -103,24 +111,13 @@ class ARIMA(Model):
         """
         settings = arguments.read_settings(optimizer, max_steps, tol)
         data, regressors = self._read_for_fit(y, exog, time_axis)
-        n_exog = regressors.tree.shape[-1]
-        first = Operand(None) if start is None else self._read_params(start, data, "start", n_exog)
-        static = self._spec, settings, may_have_gaps(data, regressors)
-        estimate = run(
-            fitting.fit,
-            static,
-            data.operand,
-            regressors,
-            first,
-            slow=True,
-            seconds_per_value=2e-8 * self._spec.state_size,
-        )
-        return ARIMAFit._of(self, estimate, data, regressors)
+        others = self._read_fixed(fixed, data, regressors), self._read_start(start, data, regressors)
+        return make_fit(ARIMAFit, self, self._maximize(settings, data, regressors, *others), data, regressors)
 
     def fit_pooled(
         self,
-        panel: Any,
-        exog: Any = None,
+        panel: UserData,
+        exog: UserData = None,
         *,
         time_axis: int | None = None,
         max_steps: int | None = None,
@@ -130,39 +127,22 @@ class ARIMA(Model):
 
         The result is a batch fit in which every series has the same lag coefficients.
         """
-        data = self._read(panel, time_axis, "panel")
+        data = read_for(self, panel, time_axis, "panel")
         regressors, data = read_regressors(exog, data)
         estimate = fit_pooled(self._spec, arguments.read_settings(None, max_steps, tol), data, regressors)
-        return ARIMAFit._of(self, estimate, data, regressors)
-
-    def filter(
-        self, params: ARIMAParams, y: Any, exog: Any = None, *, time_axis: int | None = None
-    ) -> ARIMAFit:
-        """A fit at the given parameters, whose AR part must be stationary."""
-        given, data, regressors = self._read_beside(params, self._read(y, time_axis), exog)
-        self._require_runnable(given)
-        estimate = run(filtering.filter_at, (self._spec,), given, data.operand, regressors)
-        return ARIMAFit._of(self, estimate, data, regressors)
-
-    def log_likelihood(
-        self, params: ARIMAParams, y: Any, exog: Any = None, *, time_axis: int | None = None
-    ) -> Array:
-        """The exact Gaussian log-likelihood of each series; NaN if the AR part is not stationary."""
-        given, data, regressors = self._read_beside(params, self._read(y, time_axis), exog)
-        static = self._spec, may_have_gaps(data, regressors)
-        return data.per_series(run(likelihood.log_likelihood, static, given, data.operand, regressors))
+        return make_fit(ARIMAFit, self, estimate, data, regressors)
 
     def params(
         self,
         *,
-        ar: Any = None,
-        ma: Any = None,
-        seasonal_ar: Any = None,
-        seasonal_ma: Any = None,
-        mean: Any = None,
-        drift: Any = None,
-        exog: Any = None,
-        sigma2: Any = 1.0,
+        ar: UserData = None,
+        ma: UserData = None,
+        seasonal_ar: UserData = None,
+        seasonal_ma: UserData = None,
+        mean: UserData = None,
+        drift: UserData = None,
+        exog: UserData = None,
+        sigma2: UserData = 1.0,
     ) -> ARIMAParams:
         """Parameters for this model. What is left out is zero, and leading axes make a batch."""
         given = dict(
@@ -170,56 +150,56 @@ class ARIMA(Model):
         )
         if is_concrete(sigma2) and np.any(as_real(sigma2, "sigma2") < 0):
             raise ValueError(f"`sigma2` is a variance and cannot be negative; got {sigma2}.")
-        return self._make_params({**given, "sigma2": sigma2}, self._shapes(0 if exog is None else None))
+        return self._make_params({**given, "sigma2": sigma2}, self._shapes(1, 0 if exog is None else None))
 
-    def init(self, y: Any, exog: Any = None, *, time_axis: int | None = None) -> ARIMAParams:
+    def init(self, y: UserData, exog: UserData = None, *, time_axis: int | None = None) -> ARIMAParams:
         """Rough, admissible estimates from which to start your own optimisation or sampling."""
         data, regressors = self._read_for_fit(y, exog, time_axis)
-        static = self._spec, may_have_gaps(data, regressors)
-        return run(fitting.initial_params, static, data.operand, regressors)._labelled(
-            data.labels or data.names
-        )
+        rough = self._maximize(_ROUGH, data, regressors, Operand({}), Operand(None))
+        return with_labels(rough.params, data.labels or data.names)
 
     @property
     def n_params(self) -> int:
         """The length of `raw` in `constrain`, before one more for each regressor."""
         return self._spec.n_arma + self._spec.n_trend + 1
 
-    def constrain(self, raw: Any) -> ARIMAParams:
+    def constrain(self, raw: UserData) -> ARIMAParams:
         """Stationary, invertible parameters from any real vector, one to one.
 
         Its entries stand for ar, ma, seasonal_ar, seasonal_ma, exog, mean, drift and log(sigma2).
         """
         return run(spec.constrain, (self._spec,), arguments.read_raw(raw, self.n_params))
 
+    def unconstrain(self, params: ARIMAParams) -> Values:
+        """The vector that `constrain` maps to `params`."""
+        return run(spec.unconstrain, (self._spec,), self._read_params(params))
+
+    @property
+    def season_length(self) -> int:
+        return max(self._spec.period, 1)
+
+    @property
+    def dynamics(self) -> ARIMADynamics:
+        return ARIMADynamics(self._spec)
+
     @functools.cached_property
     def _spec(self) -> spec.Spec:
         return spec.Spec(*self.order, *self.seasonal_order, "c" in str(self.trend), "t" in str(self.trend))
 
-    @property
-    def _absent(self) -> tuple[str, ...]:
-        included = {"mean": self._spec.has_mean, "drift": self._spec.has_drift}
-        return tuple(name for name in included if not included[name])
-
-    def _shapes(self, n_exog: int | None) -> arguments.Shapes:
+    def _shapes(self, k: int, n_exog: int | None) -> arguments.Shapes:
         s = self._spec
         lags = {"ar": (s.p,), "ma": (s.q,), "seasonal_ar": (s.P,), "seasonal_ma": (s.Q,)}
         return {**lags, "mean": (), "drift": (), "exog": (n_exog,), "sigma2": ()}
 
-    def _read_params(
-        self, params: Any, data: Data | None = None, name: str = "params", n_exog: int | None = None
-    ) -> Operand:
-        return arguments.read_params(params, ARIMAParams, self._shapes(n_exog), data, name)
+    def _maximize(
+        self, settings: Settings, y: Data, exog: Operand, *others: Operand
+    ) -> Estimate[ARIMAParams]:
+        static = ARIMALikelihood(self._spec, may_have_gaps(y, exog)), settings
+        cost = _SECONDS_PER_STATE * self._spec.state_size
+        return run(maximization.fit, static, y.operand, exog, *others, slow=True, seconds_per_value=cost)
 
-    @property
-    def _season(self) -> int:
-        return self._spec.period
-
-    def _read(self, y: Any, time_axis: int | None, name: str = "y") -> Data:
-        return read_series(y, time_axis, name=name, calendar=True, season=self._season)
-
-    def _read_for_fit(self, y: Any, exog: Any, time_axis: int | None) -> tuple[Data, Operand]:
-        regressors, data = read_regressors(exog, self._read(y, time_axis))
+    def _read_for_fit(self, y: UserData, exog: UserData, time_axis: int | None) -> tuple[Data, Operand]:
+        regressors, data = read_regressors(exog, read_for(self, y, time_axis))
         n_params, lost = self.n_params + regressors.tree.shape[-1], self._spec.n_lost
         if data.length < lost + n_params:
             raise ValueError(
@@ -230,7 +210,7 @@ class ARIMA(Model):
 
     def _require_runnable(self, params: Operand) -> None:
         checkable = is_concrete(params.tree) and not params.batch and np.isfinite(params.tree.sigma2)
-        if checkable and not run(theory.is_stationary, (self._spec,), params):
+        if checkable and not run(self.dynamics.is_stationary, (), params):
             raise ValueError(
                 "The AR part of `params` is not stationary. Express a unit root as a difference in `order`."
             )

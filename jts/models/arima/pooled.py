@@ -17,7 +17,9 @@ from jts._kernels.objective import Objective
 from jts._kernels.products import combine, inner_products
 from jts._optimize import minimize
 from jts._optimize.status import is_usable
+from jts.core import maximization
 from jts.core.estimate import Estimate
+from jts.core.maximization import Given
 from jts.models.arima import fitting, likelihood
 from jts.models.arima.sample import Basis, Sample, find_basis, in_basis, prepare
 from jts.models.arima.spec import Spec, from_angles, split
@@ -53,7 +55,9 @@ def evaluate(spec: Spec, may_have_gaps: bool, angles: Array, y: Array, exog: Arr
         lambda x: _profile(spec, likelihood.fast_innovations, x, scaled)[0], angles
     )
     share = gaussian.gauss_newton(moments, sample.nobs)
-    return jax.tree.map(lambda x: jnp.where(usable, x, 0), fitting.within_precision(spec, angles, share))
+    return jax.tree.map(
+        lambda x: jnp.where(usable, x, 0), fitting.within_precision(split(spec, angles)[0], share)
+    )
 
 
 def _loss(spec: Spec, may_have_gaps: bool) -> Objective:
@@ -94,11 +98,11 @@ def conclude(
     x = jnp.concatenate([angles, regression])
     own = jnp.arange(len(x)) >= spec.n_arma
     solution = fitting.solution_of(spec, settings, minimum._replace(x=x), sample, basis, own)
-    estimate = fitting.estimate_at(spec, solution, jnp.where(solution.exact & own, 0, x), y, exog)
-
-    _, slopes = value_and_jacobian(lambda x: jnp.concatenate(from_angles(split(spec, x)[0])), angles)
-    variance = (slopes * solve_definite(curvature, slopes)[0]).sum(0)
-    state = estimate.state._replace(
-        pooled_variance=variance, uncertainty=estimate.state.uncertainty._replace(lag_nobs=nobs)
+    solution = solution._replace(x=jnp.where(solution.coordinates.exact & own, 0, x))
+    estimate = maximization.estimate_at(
+        fitting.ARIMALikelihood(spec, may_have_gaps), solution, Given(y, exog, {})
     )
-    return estimate._replace(state=state, n_params=estimate.n_params + spec.n_arma)
+    _, slopes = value_and_jacobian(lambda x: jnp.concatenate(from_angles(split(spec, x)[0])), angles)
+    cov = combine(slopes.T, solve_definite(curvature, slopes)[0])
+    details = estimate.details._replace(pooled_cov=cov, lag_nobs=nobs)
+    return estimate._replace(details=details, n_params=estimate.n_params + spec.n_arma)

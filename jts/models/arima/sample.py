@@ -12,6 +12,7 @@ from jts._kernels.floats import epsilon
 from jts._kernels.masks import after_last_true, count_true, first_true, is_free_of_infinities
 from jts._kernels.products import combine, inner_products
 from jts.core.collinearity import discards_too_much, norms, redundant
+from jts.core.entries import Fixed
 from jts.models.arima.spec import Spec, difference_polynomial
 
 
@@ -20,7 +21,8 @@ class Sample(NamedTuple):
 
     `changes` are the differences. `regular` points count in the likelihood; `start` is the first
     observed point and `stop` is just after the last. `has_gaps` is None if gaps are ruled out.
-    It is `depleted` if the regressors' gaps took too many points.
+    It is `depleted` if the regressors' gaps took too many points. Regression terms that are `fixed` have
+    been taken out of the series, and their rows are zero.
     """
 
     levels: Array
@@ -35,6 +37,7 @@ class Sample(NamedTuple):
     has_gaps: Array | None
     finite: Array
     depleted: Array
+    fixed: Fixed
 
 
 def design(spec: Spec, exog: Array, first_time: Array) -> Array:
@@ -59,7 +62,22 @@ def origin_of(y: Array, start: Array, lost: Array | int) -> Array:
     return jnp.where((lost > 0) & jnp.isfinite(first), first, 0)
 
 
-def prepare(spec: Spec, may_have_gaps: bool, y: Array, exog: Array, orders: Array | None = None) -> Sample:
+def fixed_regression(spec: Spec, fixed: Fixed, exog: Array) -> Array:
+    """The coefficients of the `design` that are fixed, and NaN for the others."""
+    sizes = {"exog": exog.shape[1], "mean": int(spec.has_mean), "drift": int(spec.has_drift)}
+    return jnp.concatenate(
+        [jnp.full(size, fixed.get(name, jnp.nan), exog.dtype) for name, size in sizes.items()]
+    )
+
+
+def prepare(
+    spec: Spec,
+    may_have_gaps: bool,
+    y: Array,
+    exog: Array,
+    orders: Array | None = None,
+    fixed: Fixed | None = None,
+) -> Sample:
     """Finds the gaps, pins down the starting levels and differences the data."""
     observed = is_observed(y, exog)
     start, stop = first_true(observed), after_last_true(observed)
@@ -70,6 +88,10 @@ def prepare(spec: Spec, may_have_gaps: bool, y: Array, exog: Array, orders: Arra
     origin = origin_of(y, start, lost)
     rows = jnp.concatenate([design(spec, exog, 1 - start), (y - origin)[None]])
     levels = jnp.where(observed, rows, 0)
+    if fixed:
+        held = fixed_regression(spec, fixed, exog)
+        series = levels[-1] - combine(jnp.nan_to_num(held), levels[:-1])
+        levels = jnp.concatenate([jnp.where(jnp.isnan(held)[:, None], levels[:-1], 0), series[None]])
     return Sample(
         levels,
         diffuse.differences(difference, levels, regular, pins),
@@ -83,7 +105,14 @@ def prepare(spec: Spec, may_have_gaps: bool, y: Array, exog: Array, orders: Arra
         count_true(observed) < stop - start if may_have_gaps else None,
         is_free_of_infinities(y, exog),
         discards_too_much(~jnp.isnan(y), exog),
+        fixed or {},
     )
+
+
+def with_only(sample: Sample, regressors: Array) -> Sample:
+    """The sample with zeros in the rows of all but the marked regressors."""
+    kept = jnp.append(regressors, True)[:, None]
+    return sample._replace(levels=sample.levels * kept, changes=sample.changes * kept)
 
 
 class Basis(NamedTuple):

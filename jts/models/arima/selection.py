@@ -19,8 +19,9 @@ from jts._kernels.masks import best_index, count_true
 from jts._optimize.driver import Run, Strategy, drive
 from jts._optimize.minimize import Evaluation, Minimum, Settings, unstarted
 from jts._optimize.status import Status, is_converged, is_usable
-from jts.core import criteria
+from jts.core import criteria, maximization
 from jts.core.estimate import Estimate
+from jts.core.maximization import Given, Solution
 from jts.models.arima import candidates, fitting, jumps, outliers
 from jts.models.arima.candidates import Family
 from jts.models.arima.differencing import Diagnosis, choose_differences
@@ -74,7 +75,7 @@ def _score(spec: Spec, family: Family, free: Array, found: Minimum) -> Array:
         jnp, count_true(free) + 1, nobs
     )
     return jnp.where(
-        is_converged(fitting.search_status(spec, Settings(), found)), aicc + nobs * handicap, jnp.nan
+        is_converged(fitting.search_status(spec, Settings(), found, {})), aicc + nobs * handicap, jnp.nan
     )
 
 
@@ -134,7 +135,7 @@ def _strategy(spec: Spec, max_order: int, may_have_gaps: bool) -> Strategy:
 @per_series
 def search(
     spec: Spec, max_order: int, may_have_gaps: bool, y: Array, exog: Array, diagnosis: Diagnosis
-) -> fitting.Solution:
+) -> Solution:
     """Moves to the first neighbour with a lower AICc until there is none, then polishes."""
     y, exog = outliers.filled(spec.period, diagnosis.outliers, y, exog)
     family, sample, basis = candidates.family_of(spec, may_have_gaps, y, exog, diagnosis)
@@ -151,7 +152,8 @@ def search(
     # A constant is degenerate, but an exact line or season is as sound as a noisy one.
     is_pattern = (solution.status == Status.DEGENERATE.value) & diagnosis.differences.any()
     status = jnp.where(is_pattern, Status.OK.value, solution.status)
-    return solution._replace(status=status, orders=diagnosis.differences, evaluations=count)
+    coordinates = solution.coordinates._replace(differences=diagnosis.differences)
+    return solution._replace(status=status, coordinates=coordinates, evaluations=count)
 
 
 def fit(
@@ -161,8 +163,8 @@ def fit(
     frozen = lax.stop_gradient((y, exog))
     diagnosis = choose_differences(spec, *frozen, max_outliers=max_outliers)
     solution = search(spec, max_order, may_have_gaps, *frozen, diagnosis)
-    x = fitting.maximum_of(
-        spec, may_have_gaps, solution, *outliers.filled(spec.period, diagnosis.outliers, y, exog)
-    )
+    likelihood = fitting.ARIMALikelihood(spec, may_have_gaps)
+    searched = Given(*outliers.filled(spec.period, diagnosis.outliers, y, exog), {})
+    solution = maximization.following_the_data(likelihood, solution, searched)
     y = jnp.where(diagnosis.outliers, jnp.nan, y)
-    return fitting.estimate_at(spec, solution, x, y, exog), y
+    return maximization.estimate_at(likelihood, solution, Given(y, exog, {})), y

@@ -12,7 +12,7 @@ from jts._backend.per_series import per_series
 from jts._covariance import limits
 from jts._kernels import polynomials, shifts
 from jts._kernels.floats import epsilon
-from jts._record import Parameters, axes, record
+from jts._record import Parameters, axes
 
 SIGNS = 1, -1, 1, -1  # These turn each of the `Factors` into the coefficients of an autoregression.
 
@@ -26,7 +26,6 @@ _VARIANCES = -1 / 3, 5 / 6
 _LAST_ANGLE = 1.25  # A raw MA entry is an angle up to here, where its sine is 0.95.
 
 
-@record
 class ARIMAParams(Parameters):
     """The parameters of a regression with seasonal ARIMA errors.
 

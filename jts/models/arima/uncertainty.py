@@ -14,23 +14,19 @@ from jts._kernels import polynomials, recurrences, shifts
 from jts._kernels.elimination import decorrelate
 from jts._kernels.masks import count_true
 from jts._kernels.products import combine, inner_products
-from jts._record import saved
 from jts.models.arima.spec import Factors, Spec
 
 
-@saved
 class Uncertainty(NamedTuple):
     """How well a fit knows its parameters. All is zero for parameters that were given.
 
     Attributes:
         nobs: The points behind the variance.
-        lag_nobs: The points behind the lag coefficients, which a pooled fit takes from all series.
         directions: Rows of independent errors of the regression coefficients, at unit shocks.
         means: For each direction, the filter's state had the series been that regression.
     """
 
     nobs: Array
-    lag_nobs: Array
     directions: Array
     means: Array
 
@@ -38,28 +34,33 @@ class Uncertainty(NamedTuple):
 def certain(n_directions: int, n_regressors: int, like: Array) -> Uncertainty:
     """No uncertainty, for a filter whose state is `like`."""
     directions = jnp.zeros((n_directions, n_regressors), like.dtype)
-    return Uncertainty(
-        jnp.int32(0), jnp.int32(0), directions, jnp.zeros((n_directions, len(like)), like.dtype)
-    )
+    return Uncertainty(jnp.int32(0), directions, jnp.zeros((n_directions, len(like)), like.dtype))
 
 
 def from_innovations(trial: Uncertainty, innovations: Array, nobs: Array) -> Uncertainty:
     """Rescales any directions that span the regression, given their standardised innovations."""
     rows = jnp.concatenate([trial.directions, trial.means], 1)
     rows = decorrelate(inner_products(innovations, innovations), rows)
-    return Uncertainty(nobs, nobs, *jnp.split(rows, [trial.directions.shape[1]], 1))
+    return Uncertainty(nobs, *jnp.split(rows, [trial.directions.shape[1]], 1))
+
+
+class Lags(NamedTuple):
+    """The lag coefficients, with marks for those that were `estimated`, and for any that were `fixed`."""
+
+    values: Factors
+    estimated: Factors
+    fixed: Factors | None
 
 
 def with_lag_errors(
     spec: Spec,
-    factors: Factors,
-    estimated: Factors,
+    lags: Lags,
     n_constants: Array,
     nobs: Array,
     weights: Array,
     variances: Array,
 ) -> tuple[Array, Array]:
-    """The plug-in `variances` of the forecasts, raised for the error in the `estimated` lag coefficients.
+    """The plug-in `variances` of the forecasts, raised for the error in the estimated lag coefficients.
 
     That error moves the forecast, and also its estimated variance: down on average, for each mean or drift
     that was fitted, and at random. The second result is what this adds to 1 / df (Satterthwaite 1946).
@@ -70,13 +71,17 @@ def with_lag_errors(
     decay = (1 + 2 * n_constants) / count
     totals = jnp.zeros((3, len(weights)), weights.dtype)
     for first, period in (0, 1), (2, spec.period):  # The ordinary and seasonal errors are nearly independent.
-        ar, ma = factors[first : first + 2]
+        ar, ma = lags.values[first : first + 2]
         if len(ar) + len(ma):
             product = polynomials.multiply(polynomials.monic(-ar), polynomials.monic(ma))
             product *= jnp.exp(-decay * period * jnp.arange(len(product)))
-            totals += _effects(
-                product, count_true(jnp.concatenate(estimated[first : first + 2])), period, weights
-            )
+            n_estimated = count_true(jnp.concatenate(lags.estimated[first : first + 2]))
+            if lags.fixed is None:
+                totals += _effects(product, n_estimated, period, weights)
+            else:  # Each estimated coefficient is taken to add an equal share.
+                order = n_estimated + count_true(jnp.concatenate(lags.fixed[first : first + 2]))
+                share = n_estimated.astype(weights.dtype) / jnp.maximum(order, 1)
+                totals += share * _effects(product, order, period, weights)
     added, shortfall, noise = jnp.maximum(totals, 0) / count
     return variances + added + n_constants * shortfall, noise / (2 * variances**2)
 

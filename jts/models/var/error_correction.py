@@ -16,9 +16,9 @@ from jts._covariance.parametrization import limited_covariance, unlimited_covari
 from jts._kernels import least_squares, shifts
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.shifts import resize
-from jts._optimize.status import is_converged
-from jts._record import Parameters, axes, record
-from jts.core.estimate import Estimate, unless_failed
+from jts._optimize.status import is_converged, unless_failed
+from jts._record import Parameters, axes
+from jts.core.estimate import Estimate
 from jts.models.var import regression, varma_spec
 from jts.models.var.form import Form, Terms
 
@@ -33,7 +33,6 @@ CASES = {
 _LARGEST_FACTOR = 0.18  # Of alpha and beta, which are multiplied: a power of the dtype's largest number.
 
 
-@record
 class VECMParams(Parameters):
     """The parameters of a vector error-correction model.
 
@@ -85,6 +84,12 @@ class Spec:
             trend += pull[:, k:] * jnp.array([[1, 0], [-1, 1]][self.free_powers], pull.dtype)
         loadings = jnp.concatenate([trend[:, : self.terms.powers], params.seasonal, params.exog], 1)
         return Form(ar, ar[:0], loadings, params.cov)
+
+    def constrain(self, k: int, raw: Array) -> VECMParams:
+        return _constrain(self, k, raw)
+
+    def unconstrain(self, params: VECMParams) -> Array:
+        return _unconstrain(self, params)
 
     def n_dynamic(self, k: int) -> int:
         """The coefficients that take degrees of freedom from a portmanteau test."""
@@ -213,7 +218,7 @@ def as_var(spec: Spec, params: VECMParams) -> varma_spec.VARParams:
 
 
 @per_series
-def constrain(spec: Spec, k: int, raw: Array) -> VECMParams:
+def _constrain(spec: Spec, k: int, raw: Array) -> VECMParams:
     rows = k + spec.restricted - spec.rank
     edges = [*np.cumsum([k * spec.rank, rows * spec.rank]), len(raw) - k * (k + 1) // 2]
     alpha, lower, short_run, cov = jnp.split(raw, edges)
@@ -229,7 +234,7 @@ def constrain(spec: Spec, k: int, raw: Array) -> VECMParams:
 
 
 @per_series
-def unconstrain(spec: Spec, params: VECMParams) -> Array:
+def _unconstrain(spec: Spec, params: VECMParams) -> Array:
     """Normalises beta, which leaves alpha beta' as it is."""
     top, k = params.beta[: spec.rank], len(params.cov)
     lower = jnp.linalg.solve(top.T, params.beta[spec.rank :].T).T

@@ -5,9 +5,9 @@ stationary by its parameterisation. The MA side is left free, because its optimu
 unit circle, which that parameterisation never reaches; its invertible twin is taken at the end.
 """
 
+import dataclasses
 import math
 from functools import partial
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -16,14 +16,14 @@ from jax import Array, lax
 
 from jts._backend.per_series import per_series
 from jts._kernels import gaussian, least_squares
-from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import count_true
+from jts._kernels.objective import Objective
 from jts._kernels.polynomials import spectral_radius
-from jts._optimize.implicit import follow_minimum
-from jts._optimize.minimize import Evaluation, Settings
-from jts._optimize.restarts import Problem, best_minimum
-from jts._optimize.status import Status, flag, is_converged, is_ok, worst
-from jts.core.estimate import Estimate, apply_status, blank_unless
+from jts._optimize.minimize import Evaluation, Minimum, Settings
+from jts._optimize.restarts import Problem
+from jts._optimize.status import Status, blank_unless, flag, is_converged, is_ok, worst
+from jts.core.estimate import Estimate
+from jts.core.maximization import Given, Likelihood, Plan, Solution
 from jts.models.var import filtering, likelihood, varma_spec
 from jts.models.var import form as forms
 from jts.models.var.form import Form
@@ -33,14 +33,9 @@ from jts.models.var.sample import Sample, Units, find_units, prepare, to_natural
 from jts.models.var.starts import starting_forms
 from jts.models.var.varma_spec import Spec, VARParams
 
-
-class Solution(NamedTuple):
-    x: Array
-    units: Units
-    status: Array
-    steps: Array
-    gradient_norm: Array
-    evaluations: Array
+_AR_START, _MA_START = 0.999, 0.97  # The largest inverse roots with which a search begins.
+_AR_EDGE, _MA_EDGE = 0.9999, 0.999  # From these on, an inverse root counts as on the unit circle.
+_ALMOST_ONE = 1 - 1e-6
 
 
 def _form_at(spec: Spec, k: int, x: Array) -> Form:
@@ -70,32 +65,8 @@ def _evaluate(spec: Spec, sample: Sample, x: Array) -> Evaluation:
 
 def _admissible_point(form: Form) -> Array:
     """Shrinks the roots, if need be, so that the form is safely stationary and invertible."""
-    ar, ma = forms.within_radius(form.ar, 0.999), -forms.within_radius(-form.ma, 0.97)
+    ar, ma = forms.within_radius(form.ar, _AR_START), -forms.within_radius(-form.ma, _MA_START)
     return _point_of(form._replace(ar=ar, ma=ma))
-
-
-@per_series
-def search(spec: Spec, settings: Settings, y: Array, exog: Array, start: VARParams | None) -> Solution:
-    """Finds the maximum, from `start` or else from regression estimates."""
-    k, (units, status) = y.shape[1], find_units(spec, y, exog)
-    sample = prepare(spec, units, y, exog)
-    first = starting_forms(spec, sample) if start is None else [to_standard(spec.form(start), units)]
-    starts = lax.map(_admissible_point, jax.tree.map(lambda *parts: jnp.stack(parts), *first))
-    problem = Problem(
-        [partial(_evaluate, spec)],
-        lambda sample, x: likelihood.objective(partial(_loss, spec))(x, sample),
-        state_size=k * max(spec.p, spec.q, 1),
-        n_dynamic=spec.n_dynamic(k),
-    )
-    starts, nobs = starts[: None if settings.restarts else 1], sample.nobs.astype(y.dtype)
-    minimum, evaluations = best_minimum(settings, problem, sample, nobs, starts, wanted=is_ok(status))
-    x, form = minimum.x, _form_at(spec, k, minimum.x)
-    radii = spectral_radius(form.ar), spectral_radius(-form.ma)
-    if spec.q:
-        x = lax.cond(radii[1] > 1 - 1e-6, lambda: _point_of(invertible_twin(form)), lambda: x)
-    edge = (radii[0] > 0.9999) | (spectral_radius(-_form_at(spec, k, x).ma) > 0.999)
-    status = worst(status, flag(edge, Status.BOUNDARY), flag(~minimum.converged, Status.MAX_STEPS))
-    return Solution(x, units, status, minimum.steps, minimum.gradient_norm, evaluations)
 
 
 def with_uncertainty(
@@ -109,42 +80,64 @@ def with_uncertainty(
     return filtering.as_estimated(spec, estimate, dropped, count // k, whitening)
 
 
-@per_series
-def _estimate_at(spec: Spec, solution: Solution, x: Array, y: Array, exog: Array) -> Estimate:
-    """Filters the series at x, which gives the overall variance, the likelihood and the last state."""
-    form = to_natural(_form_at(spec, y.shape[1], x), solution.units)
-    step, count = filtering.through_sample(spec, form, y, exog), count_true(jnp.isfinite(y))
-    squares = (jnp.nan_to_num(step.predictions.standardized) ** 2).sum()
-    variance = squares / count
-    params = spec.params(form._replace(cov=form.cov * variance))
-    state = step.state._replace(cov=step.state.cov * variance)
-    estimate = filtering.unfitted(spec, params, state, exog)._replace(
-        log_likelihood=step.log_likelihood + (squares - count * (1 + jnp.log(variance))) / 2,
-        nobs=step.nobs,
-        status=solution.status,
-        steps=solution.steps,
-        gradient_norm=solution.gradient_norm,
-    )
-    estimate = with_uncertainty(spec, estimate, solution.units.dropped, y, step.predictions.fitted, exog)
-    estimate = blank_unless(solution.status < Status.DEGENERATE.value, estimate)
-    return apply_status(estimate, is_converged(solution.status))
+@dataclasses.dataclass(frozen=True)
+class ExactLikelihood(Likelihood[VARParams]):
+    """The coordinates of its solutions are the sample's `Units`."""
 
+    spec: Spec
 
-def conclude(spec: Spec, solution: Solution, y: Array, exog: Array) -> Estimate:
-    """The estimate at a solution, as a differentiable function of the data."""
+    def plan(self, settings: Settings, given: Given, start: VARParams | None) -> Plan:
+        spec, (y, exog, _) = self.spec, given
+        k, (units, data_status) = y.shape[1], find_units(spec, y, exog)
+        sample = prepare(spec, units, y, exog)
+        first = starting_forms(spec, sample) if start is None else [to_standard(spec.form(start), units)]
+        starts = lax.map(_admissible_point, jax.tree.map(lambda *parts: jnp.stack(parts), *first))
+        problem = Problem(
+            [partial(_evaluate, spec)],
+            lambda sample, x: likelihood.objective(partial(_loss, spec))(x, sample),
+            state_size=k * max(spec.p, spec.q, 1),
+            n_dynamic=spec.n_dynamic(k),
+        )
 
-    def of_data(innovations: likelihood.Filter, x: Array, data: tuple) -> Array:
-        return _loss(spec, innovations, x, prepare(spec, *data))
+        def judge(minimum: Minimum) -> Solution:
+            x, form = minimum.x, _form_at(spec, k, minimum.x)
+            if spec.q:
+                needs_twin = spectral_radius(-form.ma) > _ALMOST_ONE
+                x = lax.cond(needs_twin, lambda: _point_of(invertible_twin(form)), lambda: x)
+            edge = (spectral_radius(form.ar) > _AR_EDGE) | (
+                spectral_radius(-_form_at(spec, k, x).ma) > _MA_EDGE
+            )
+            status = worst(
+                data_status, flag(edge, Status.BOUNDARY), flag(~minimum.converged, Status.MAX_STEPS)
+            )
+            free = jnp.ones(len(x), bool)
+            return Solution(
+                x, units, free, status, is_converged(status), minimum.steps, minimum.gradient_norm
+            )
 
-    y, exog = gate_gradient(is_converged(solution.status), (y, exog))
-    objective = likelihood.objective(of_data)
-    x = follow_minimum(objective.gradient, objective.hessian, solution.x, (solution.units, y, exog))
-    return _estimate_at(spec, solution, x, y, exog)
+        return Plan(problem, sample, sample.nobs.astype(y.dtype), starts, is_ok(data_status), judge)
 
+    def objective(self) -> Objective:
+        def of_data(innovations: likelihood.Filter, x: Array, data: tuple[Units, Given]) -> Array:
+            units, (y, exog, _) = data
+            return _loss(self.spec, innovations, x, prepare(self.spec, units, y, exog))
 
-def fit(spec: Spec, settings: Settings, y: Array, exog: Array, start: VARParams | None) -> Estimate:
-    """Fits one system."""
-    return conclude(spec, search(spec, settings, *lax.stop_gradient((y, exog, start))), y, exog)
+        return likelihood.objective(of_data)
+
+    def estimate_at(self, solution: Solution, given: Given) -> Estimate[VARParams]:
+        spec, units, (y, exog, _) = self.spec, solution.coordinates, given
+        form = to_natural(_form_at(spec, y.shape[1], solution.x), units)
+        step, count = filtering.through_sample(spec, form, y, exog), count_true(jnp.isfinite(y))
+        squares = (jnp.nan_to_num(step.predictions.standardized) ** 2).sum()
+        variance = squares / count
+        params = spec.params(form._replace(cov=form.cov * variance))
+        state = step.state._replace(cov=step.state.cov * variance)
+        total = step.log_likelihood + (squares - count * (1 + jnp.log(variance))) / 2
+        estimate = filtering.unfitted(spec, params, state, exog)._replace(
+            log_likelihood=total, nobs=step.nobs
+        )
+        estimate = with_uncertainty(spec, estimate, units.dropped, y, step.predictions.fitted, exog)
+        return blank_unless(solution.status < Status.DEGENERATE.value, estimate)
 
 
 @per_series

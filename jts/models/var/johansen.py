@@ -9,10 +9,10 @@ from jax.scipy.linalg import solve_triangular
 
 from jts._backend.per_series import per_series
 from jts._kernels.masks import count_true
-from jts._record import Record, axes, record
+from jts._optimize.status import unless_failed
+from jts._record import Record, axes, without_labels
 from jts._stats import gaps, surfaces
 from jts._stats.distributions import gamma_tail, squared_singular_values
-from jts.core.estimate import unless_failed
 from jts.models.var import error_correction
 
 # Response surfaces for the mean and the variance of each limit distribution, from Doornik (1998),
@@ -39,7 +39,6 @@ _PERSISTENCE = (-0.5, 0.8)  # The range of the surfaces.
 _POLE = 1.4  # The bias grows like p / (1 - p) for persistence p, but more slowly in a short sample.
 
 
-@record
 class JohansenTest(Record):
     """Entry r tests that the rank is at most r: against k by `trace`, against r + 1 by `max_eigen`."""
 
@@ -57,7 +56,7 @@ class JohansenTest(Record):
             raise ValueError(f'`test` must be "trace" or "max_eigen"; got {test!r}.')
         if not 0 < level < 1:
             raise ValueError(f"`level` must lie strictly between 0 and 1, such as 0.05; got {level}.")
-        pvalues = getattr(self._unlabelled(), f"{test}_pvalue")
+        pvalues = getattr(without_labels(self), f"{test}_pvalue")
         failed = (pvalues != pvalues).any(-1)
         rank = (pvalues < level).cumprod(-1).sum(-1) - failed
         return rank if self._labels is None else self._labels.attach(rank, ())

@@ -1,21 +1,23 @@
 """Tests of the cointegration rank."""
 
-from typing import Any
-
 from jts._execution.execute import run
+from jts._record import with_labels
 from jts._stats.gap_checks import may_hold_nan
+from jts._types import UserData
 from jts.core.failures import warn_of_failures
+from jts.models.var import error_correction
 from jts.models.var.johansen import JohansenTest, rank_tests
+from jts.models.var.model import read_sample
 from jts.models.var.vecm import VECM
 
 
 def johansen(
-    y: Any,
+    y: UserData,
     diff_lags: int = 1,
     deterministic: str = VECM.deterministic,
     seasons: int = 0,
     *,
-    exog: Any = None,
+    exog: UserData = None,
     small_sample: bool = True,
 ) -> JohansenTest:
     """Johansen's trace and maximum-eigenvalue tests of the cointegration rank of (..., T, k) data.
@@ -32,8 +34,9 @@ def johansen(
         1
     """
     model = VECM(diff_lags, 0, deterministic, seasons)
-    data, regressors = model._read_for_fit(y, exog)
-    static = model._spec, bool(small_sample), may_hold_nan(data.values, regressors.tree)
+    spec = error_correction.Spec(model.diff_lags, 0, model.deterministic, model.seasons)
+    data, regressors = read_sample(y, exog, model.diff_lags + 1, spec.terms, model)
+    static = spec, bool(small_sample), may_hold_nan(data.values, regressors.tree)
     result = run(rank_tests, static, data.operand, regressors)
     warn_of_failures(result.status, stacklevel=3)
-    return result._labelled(data.labels)
+    return with_labels(result, data.labels)

@@ -13,11 +13,10 @@ from jts._backend.per_series import per_series
 from jts._kernels import least_squares, shifts
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import complete_columns, count_true, is_free_of_infinities
-from jts._optimize.status import Status, flag, is_converged, worst
-from jts._record import saved
+from jts._optimize.status import Status, flag, is_converged, unless_failed, worst
 from jts.core import student
 from jts.core.collinearity import discards_too_much, redundant
-from jts.core.estimate import Estimate, apply_status, unless_failed
+from jts.core.estimate import Estimate, apply_status
 from jts.models.var import filtering
 from jts.models.var import form as forms
 from jts.models.var.form import Form, Terms, design
@@ -36,7 +35,6 @@ class Regression(NamedTuple):
     status: Array
 
 
-@saved
 class RegressorMoments(NamedTuple):
     """The triangular factor of a VAR's regressors over `nobs` rows: all that its tests need of the data."""
 

@@ -7,14 +7,13 @@ from jax import Array
 
 from jts._backend.per_series import per_series
 from jts._kernels.masks import best_index, count_true
-from jts._record import Record, axes, record
+from jts._optimize.status import unless_failed
+from jts._record import Record, axes
 from jts.core import criteria
-from jts.core.estimate import unless_failed
 from jts.models.var.form import Terms
 from jts.models.var.regression import autoregression
 
 
-@record
 class OrderSelection(Record):
     """The lag order that each criterion prefers, -1 if there is none, and `table`, their values."""
 

@@ -15,12 +15,10 @@ from jts._backend import loops
 from jts._kernels import shifts
 from jts._kernels.floats import safe_sqrt
 from jts._kernels.products import combine
-from jts._record import saved
 from jts.models.var import form as forms
 from jts.models.var.form import Form
 
 
-@saved
 class VectorUncertainty(NamedTuple):
     """How well a fit knows its parameters. All is zero for parameters that were given.
 

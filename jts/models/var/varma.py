@@ -1,32 +1,33 @@
 """Vector autoregressions, with or without moving averages."""
 
-import dataclasses
 import math
-from typing import Any, ClassVar
+from collections.abc import Mapping
 
 import numpy as np
-from jax import Array
+import optax
 
 from jts._execution.execute import Operand, run
 from jts._frames import checks
 from jts._frames.data import read_system
-from jts._record import saved
+from jts._optimize.minimize import Settings
+from jts._record import with_labels
 from jts._stats.unit_root import schwert
-from jts.core import arguments
+from jts._types import UserData, Values
+from jts.core import arguments, maximization
 from jts.core.failures import warn_of_failures
-from jts.models.var import filtering, fitting, regression, selection, varma_spec
+from jts.core.fit import make_fit
+from jts.models.var import fitting, regression, selection, varma_spec
+from jts.models.var.dynamics import VectorDynamics
 from jts.models.var.fit import VARFit
 from jts.models.var.form import Terms
 from jts.models.var.model import VectorModel, read_sample
 from jts.models.var.varma_spec import VARParams
 
-MAX_EXACT_PARAMS = 1000
+_SECONDS_PER_VALUE = 1e-6  # About the least that an exact fit takes on one core.
 _TRENDS = ("n", "c", "ct")
 
 
-@saved
-@dataclasses.dataclass(frozen=True)
-class VARMA(VectorModel):
+class VARMA(VectorModel[VARParams, VARFit]):
     """A vector ARMA model for data of shape (..., T, k). See `VARParams` for the equation.
 
     With both p and q positive, different coefficients can describe one process: compare likelihoods,
@@ -42,8 +43,8 @@ class VARMA(VectorModel):
     q: int = 0
     trend: str = "c"
 
-    _params_type = VARParams
-    _parametrization: ClassVar[Any] = varma_spec
+    params_type = VARParams
+    fit_type = VARFit
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "p", checks.whole_number(self.p, "p"))
@@ -55,11 +56,13 @@ class VARMA(VectorModel):
 
     def fit(
         self,
-        y: Any,
-        exog: Any = None,
+        y: UserData,
+        exog: UserData = None,
         *,
         method: str | None = None,
-        optimizer: Any = None,
+        time_axis: int | None = None,
+        fixed: Mapping[str, UserData] | None = None,
+        optimizer: optax.GradientTransformation | None = None,
         start: VARParams | None = None,
         max_steps: int | None = None,
         tol: float | None = None,
@@ -71,53 +74,69 @@ class VARMA(VectorModel):
             exog: Regressors, (T, m) or (..., T, m).
             method: "ols", the default when q is 0, conditions on the lagged rows and leaves out those
                 that a gap touches. "exact" maximises the full likelihood of a stationary model.
-            optimizer: As in `ARIMA.fit`, for the exact method; so are `start`, `max_steps` and `tol`.
+            time_axis: If given, it must be the last axis but one.
+            fixed: As in `ARIMA.fit`. The other parameters then maximise the likelihood of `method`.
+            optimizer: As in `ARIMA.fit`, for a fit that searches; so are `start`, `max_steps` and `tol`.
         """
         spec, settings = self._spec_for(method), arguments.read_settings(optimizer, max_steps, tol)
-        data, regressors = self._read_for_fit(y, exog)
-        if spec.conditional:
-            if any(option is not None for option in (optimizer, start, max_steps, tol)):
-                raise ValueError(
-                    'Least squares takes no `optimizer`, `start`, `max_steps` or `tol`; add method="exact".'
-                )
-            estimate, moments = run(regression.fit, (spec,), data.operand, regressors)
-            return VARFit._of(self, estimate, data, regressors, method="ols", _moments=moments)
-        n_exog = regressors.tree.shape[-1]
-        if (size := self.n_params(data.values.shape[-1], n_exog)) > MAX_EXACT_PARAMS:
-            raise ValueError(
-                f"The exact method is limited to {MAX_EXACT_PARAMS:,} parameters, "
-                f"and this model has {size:,}. Fit a VAR by least squares."
+        data, regressors = self._read_for_fit(y, exog, time_axis)
+        held, moments = self._read_fixed(fixed, data, regressors), None
+        if not spec.conditional:
+            self._require_few_params(data, regressors, "The exact method")
+            operands = data.operand, regressors, Operand({}), self._read_start(start, data, regressors)
+            static = fitting.ExactLikelihood(spec), settings
+            estimate = run(
+                maximization.fit, static, *operands, slow=True, seconds_per_value=_SECONDS_PER_VALUE
             )
-        first = Operand(None) if start is None else self._read_params(start, data, "start", n_exog)
-        estimate = run(
-            fitting.fit, (spec, settings), data.operand, regressors, first, slow=True, seconds_per_value=1e-6
-        )
-        return VARFit._of(self, estimate, data, regressors, method="exact")
+        elif start is None and (held.tree or settings == Settings()):
+            estimate, moments = run(regression.fit, (spec,), data.operand, regressors)
+        else:
+            raise ValueError(
+                'Least squares takes no `optimizer`, `start`, `max_steps` or `tol`; add method="exact".'
+            )
+        if held.tree:
+            estimate, moments = (
+                self._restrict(VectorDynamics(spec), settings, estimate, data, regressors, held),
+                None,
+            )
+        return make_fit(VARFit, self, estimate, data, regressors, spec.method, moments)
 
-    def filter(self, params: VARParams, y: Any, exog: Any = None, *, method: str | None = None) -> VARFit:
+    def filter(
+        self,
+        params: VARParams,
+        y: UserData,
+        exog: UserData = None,
+        *,
+        method: str | None = None,
+        time_axis: int | None = None,
+    ) -> VARFit:
         """A fit at the given parameters, with the likelihood of `method`."""
         spec = self._spec_for(method)
-        given, data, regressors = self._read_with_params(params, y, exog)
-        estimate = run(filtering.filter_at, (spec,), given, data.operand, regressors)
-        return VARFit._of(self, estimate, data, regressors, method="ols" if spec.conditional else "exact")
+        return make_fit(
+            VARFit, self, *self._filter(VectorDynamics(spec), params, y, exog, time_axis), spec.method
+        )
 
     def log_likelihood(
-        self, params: VARParams, y: Any, exog: Any = None, *, method: str | None = None
-    ) -> Array:
+        self,
+        params: VARParams,
+        y: UserData,
+        exog: UserData = None,
+        *,
+        method: str | None = None,
+        time_axis: int | None = None,
+    ) -> Values:
         """The log-likelihood that `method` maximises. The exact one is NaN for an unstable model."""
-        spec = self._spec_for(method)
-        given, data, regressors = self._read_with_params(params, y, exog)
-        return data.per_series(run(filtering.log_likelihood, (spec,), given, data.operand, regressors))
+        return self._log_likelihood(VectorDynamics(self._spec_for(method)), params, y, exog, time_axis)
 
     def params(
         self,
         *,
-        ar: Any = None,
-        ma: Any = None,
-        intercept: Any = None,
-        trend: Any = None,
-        exog: Any = None,
-        cov: Any = None,
+        ar: UserData = None,
+        ma: UserData = None,
+        intercept: UserData = None,
+        trend: UserData = None,
+        exog: UserData = None,
+        cov: UserData = None,
     ) -> VARParams:
         """Parameters for this model. What is left out is zero, or the identity for `cov`."""
         sized = next((x for x in (cov, ar, ma, intercept) if x is not None), None)
@@ -128,11 +147,11 @@ class VARMA(VectorModel):
         k = np.shape(sized)[-1]
         return self._params_for(k, ar=ar, ma=ma, intercept=intercept, trend=trend, exog=exog, cov=cov)
 
-    def init(self, y: Any, exog: Any = None) -> VARParams:
+    def init(self, y: UserData, exog: UserData = None) -> VARParams:
         """Rough, admissible estimates from which to start your own optimisation or sampling."""
-        data, regressors = self._read_for_fit(y, exog)
+        data, regressors = self._read_for_fit(y, exog, None)
         params = run(fitting.initial_params, (self._spec_for("exact"),), data.operand, regressors)
-        return params._labelled(data.labels or data.names)
+        return with_labels(params, data.labels or data.names)
 
     @property
     def _spec(self) -> varma_spec.Spec:
@@ -141,10 +160,6 @@ class VARMA(VectorModel):
     @property
     def _lags(self) -> int:
         return self.p + self.q
-
-    @property
-    def _absent(self) -> tuple[str, ...]:
-        return ("intercept", "trend")[_TRENDS.index(self.trend) :]
 
     def _spec_for(self, method: str | None) -> varma_spec.Spec:
         choices = ("exact",) if self.q else ("ols", "exact")
@@ -174,7 +189,7 @@ def VAR(p: int = 1, trend: str = "c") -> VARMA:
 
 
 def select_order(
-    y: Any, max_lags: int | None = None, trend: str = "c", exog: Any = None
+    y: UserData, max_lags: int | None = None, trend: str = "c", exog: UserData = None
 ) -> selection.OrderSelection:
     """Chooses the order of a VAR by AIC, BIC, HQIC and FPE, on the rows that all orders can use.
 
@@ -188,4 +203,4 @@ def select_order(
     data, regressors = read_sample(y, exog, max_lags, terms, f"`max_lags` = {max_lags}")
     chosen = run(selection.select_order, (terms, max_lags), data.operand, regressors)
     warn_of_failures(chosen.status, stacklevel=3)
-    return chosen._labelled(data.labels)
+    return with_labels(chosen, data.labels)

@@ -18,7 +18,7 @@ from jts._covariance.parametrization import (
 )
 from jts._kernels.floats import epsilon
 from jts._kernels.shifts import resize
-from jts._record import Parameters, axes, record
+from jts._record import Parameters, axes
 from jts.models.var import stationarity
 from jts.models.var.form import Form, Terms
 
@@ -29,7 +29,6 @@ _DIGITS_AT_GAPS = 0.72
 _UNBENT = 0.75  # So much of the lags' share keeps the same meaning in every precision.
 
 
-@record
 class VARParams(Parameters):
     """The parameters of a VAR or VARMA model.
 
@@ -54,6 +53,14 @@ class Spec:
     terms: Terms
     conditional: bool
 
+    @property
+    def method(self) -> str:
+        return "ols" if self.conditional else "exact"
+
+    @property
+    def free_powers(self) -> int:
+        return self.terms.powers
+
     def form(self, params: VARParams) -> Form:
         trend = jnp.stack([params.intercept, params.trend], 1)[:, : self.terms.powers]
         return Form(params.ar, params.ma, jnp.concatenate([trend, params.exog], 1), params.cov)
@@ -62,6 +69,12 @@ class Spec:
         trend, exog = jnp.split(form.loadings, [self.terms.powers], 1)
         intercept, slope = resize(trend, 2).T
         return VARParams(form.ar, form.ma, intercept, slope, exog, form.cov)
+
+    def constrain(self, k: int, raw: Array) -> VARParams:
+        return _constrain(self, k, raw)
+
+    def unconstrain(self, params: VARParams) -> Array:
+        return _unconstrain(self, params)
 
     def n_dynamic(self, k: int) -> int:
         """The coefficients that take degrees of freedom from a portmanteau test."""
@@ -106,7 +119,7 @@ def _persistence_limit(root: Array) -> limits.Inflation:
 
 
 @per_series
-def constrain(spec: Spec, k: int, raw: Array) -> VARParams:
+def _constrain(spec: Spec, k: int, raw: Array) -> VARParams:
     """`from_raw`, within the limits that the dtype sets."""
     ar, ma, loadings, cov = split(spec, k, raw, k * (k + 1) // 2)
     loadings = limits.magnitudes(raw, LARGEST_COEFFICIENT).apply(loadings)
@@ -117,7 +130,7 @@ def constrain(spec: Spec, k: int, raw: Array) -> VARParams:
 
 
 @per_series
-def unconstrain(spec: Spec, params: VARParams) -> Array:
+def _unconstrain(spec: Spec, params: VARParams) -> Array:
     form = spec.form(params)
     ar, ma = _persistence_limit(jnp.linalg.cholesky(form.cov)).invert(*to_raw(form)[:2])
     loadings = limits.magnitudes(form.cov, LARGEST_COEFFICIENT).invert(form.loadings)

@@ -1,25 +1,23 @@
 """Vector error-correction models."""
 
-import dataclasses
-from typing import Any, ClassVar
+from collections.abc import Mapping
 
 import numpy as np
-from jax import Array
 
 from jts._execution.execute import Operand, run
 from jts._frames import checks
 from jts._frames.data import Data
-from jts._record import saved
+from jts._optimize.minimize import Settings
+from jts._types import UserData
 from jts.core import arguments
-from jts.models.var import error_correction, filtering
+from jts.core.fit import make_fit
+from jts.models.var import error_correction
 from jts.models.var.error_correction import VECMParams
 from jts.models.var.fit import VECMFit
 from jts.models.var.model import VectorModel
 
 
-@saved
-@dataclasses.dataclass(frozen=True)
-class VECM(VectorModel):
+class VECM(VectorModel[VECMParams, VECMFit]):
     """A cointegrated VAR, fitted by Johansen's maximum likelihood. See `VECMParams` for the equation.
 
     Args:
@@ -36,8 +34,8 @@ class VECM(VectorModel):
     deterministic: str = "restricted_trend"
     seasons: int = 0
 
-    _params_type = VECMParams
-    _parametrization: ClassVar[Any] = error_correction
+    params_type = VECMParams
+    fit_type = VECMFit
 
     def __post_init__(self) -> None:
         for name in ("diff_lags", "rank", "seasons"):
@@ -47,35 +45,36 @@ class VECM(VectorModel):
     def __str__(self) -> str:
         return f"VECM(diff_lags={self.diff_lags}, rank={self.rank}, {self.deterministic})"
 
-    def fit(self, y: Any, exog: Any = None) -> VECMFit:
-        """Fits each system of `y`, (..., T, k), leaving out the rows that a gap touches."""
-        data, regressors = self._read_for_fit(y, exog)
-        return VECMFit._of(
-            self, run(error_correction.fit, (self._spec,), data.operand, regressors), data, regressors
-        )
+    def fit(
+        self,
+        y: UserData,
+        exog: UserData = None,
+        *,
+        time_axis: int | None = None,
+        fixed: Mapping[str, UserData] | None = None,
+    ) -> VECMFit:
+        """Fits each system of `y`, (..., T, k), leaving out the rows that a gap touches.
 
-    def filter(self, params: VECMParams, y: Any, exog: Any = None) -> VECMFit:
-        """A fit at the given parameters."""
-        given, data, regressors = self._read_with_params(params, y, exog)
-        estimate = run(filtering.filter_at, (self._spec,), given, data.operand, regressors)
-        return VECMFit._of(self, estimate, data, regressors)
-
-    def log_likelihood(self, params: VECMParams, y: Any, exog: Any = None) -> Array:
-        """The Gaussian log-likelihood, conditional on the lagged rows."""
-        given, data, regressors = self._read_with_params(params, y, exog)
-        return data.per_series(run(filtering.log_likelihood, (self._spec,), given, data.operand, regressors))
+        The keywords are those of `VARMA.fit`.
+        """
+        data, regressors = self._read_for_fit(y, exog, time_axis)
+        held = self._read_fixed(fixed, data, regressors)
+        estimate = run(error_correction.fit, (self._spec,), data.operand, regressors)
+        if held.tree:
+            estimate = self._restrict(self.dynamics, Settings(), estimate, data, regressors, held)
+        return make_fit(VECMFit, self, estimate, data, regressors)
 
     def params(
         self,
         *,
-        alpha: Any,
-        beta: Any,
-        gamma: Any = None,
-        intercept: Any = None,
-        trend: Any = None,
-        seasonal: Any = None,
-        exog: Any = None,
-        cov: Any = None,
+        alpha: UserData,
+        beta: UserData,
+        gamma: UserData = None,
+        intercept: UserData = None,
+        trend: UserData = None,
+        seasonal: UserData = None,
+        exog: UserData = None,
+        cov: UserData = None,
     ) -> VECMParams:
         """Parameters for this model. What is left out is zero, or the identity for `cov`."""
         if np.ndim(alpha) < 2:
@@ -83,7 +82,7 @@ class VECM(VectorModel):
         terms = dict(intercept=intercept, trend=trend, seasonal=seasonal, exog=exog)
         return self._params_for(np.shape(alpha)[-2], alpha=alpha, beta=beta, gamma=gamma, **terms, cov=cov)
 
-    def init(self, y: Any, exog: Any = None) -> VECMParams:
+    def init(self, y: UserData, exog: UserData = None) -> VECMParams:
         """A start for your own optimisation or sampling: the estimates, which take no search."""
         return self.fit(y, exog).params
 
@@ -94,10 +93,6 @@ class VECM(VectorModel):
     @property
     def _lags(self) -> int:
         return self.diff_lags + 1
-
-    @property
-    def _absent(self) -> tuple[str, ...]:
-        return ("intercept", "trend")[self._spec.free_powers :]
 
     def _shapes(self, k: int, n_exog: int | None) -> arguments.Shapes:
         return {
@@ -111,8 +106,8 @@ class VECM(VectorModel):
             "cov": (k, k),
         }
 
-    def _read_for_fit(self, y: Any, exog: Any) -> tuple[Data, Operand]:
-        data, regressors = super()._read_for_fit(y, exog)
+    def _read_for_fit(self, y: UserData, exog: UserData, time_axis: int | None) -> tuple[Data, Operand]:
+        data, regressors = super()._read_for_fit(y, exog, time_axis)
         if self.rank > data.values.shape[-1]:
             raise ValueError(
                 f"`rank` cannot exceed the number of variables, {data.values.shape[-1]}; got {self.rank}."
