@@ -8,7 +8,7 @@ import dataclasses
 import math
 import operator
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, dataclass_transform
+from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 
 import jax
 import numpy as np
@@ -18,7 +18,6 @@ from jts._tables import axes_of, names_along, record_frame
 if TYPE_CHECKING:
     import pandas as pd
 
-B = TypeVar("B", bound="Batch")
 _MOST_SHOWN = 6  # A `repr` gives the shape of a field with more entries.
 
 
@@ -139,7 +138,7 @@ def labels_of(batch: object) -> Any:
     return batch._labels if isinstance(batch, Batch) else None
 
 
-def with_labels(batch: B, labels: Any) -> B:
+def with_labels[B: Batch](batch: B, labels: Any) -> B:
     """A copy with these labels. The fields of a concrete `Record` become pandas data if the labels are."""
     if not isinstance(batch, Record):
         copy = batch if labels is batch._labels else dataclasses.replace(batch)
@@ -153,7 +152,7 @@ def with_labels(batch: B, labels: Any) -> B:
     return copy
 
 
-def without_labels(batch: B) -> B:
+def without_labels[B: Batch](batch: B) -> B:
     """A record with plain arrays. Parameters go back into a model, so edits to their tables count."""
     arrays = batch._arrays or batch
     if arrays is batch or not isinstance(batch, Parameters):
@@ -165,7 +164,7 @@ def without_labels(batch: B) -> B:
     return dataclasses.replace(arrays, **fields)
 
 
-def take_series(batch: B, positions: Any) -> B:
+def take_series[B: Batch](batch: B, positions: Any) -> B:
     return _take(without_labels(batch), batch._labels, positions)
 
 
@@ -173,7 +172,7 @@ def describe_batch(shape: tuple[int, ...]) -> str:
     return f"{math.prod(shape):,} series" + (f" in shape {shape}" if len(shape) > 1 else "")
 
 
-def _take(arrays: B, labels: Any, positions: Any) -> B:
+def _take[B: Batch](arrays: B, labels: Any, positions: Any) -> B:
     taken = jax.tree.map(lambda leaf: _pick(leaf, positions), arrays)
     return taken if labels is None else with_labels(taken, labels.take(positions))
 

@@ -1,14 +1,21 @@
 """Names for the kinds of value that go in and out, for readers and type checkers."""
 
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import jax
 import numpy as np
 
-UserData: TypeAlias = Any  # Numbers as users hold them: an array, a list, or a table of any library.
-Tree: TypeAlias = Any  # A pytree of arrays.
+type UserData = Any  # Numbers as users hold them: an array, a list, or a table of any library.
+type Tree = Any  # A pytree of arrays.
+
+# What a function of one series takes. NaN is missing, and may also be padding in front.
+type Series = Float[jax.Array, "time"]
+type System = Float[jax.Array, "time variables"]
+type SeriesOrSystem = Float[jax.Array, "time *variables"]
+type Regressors = Float[jax.Array, "time regressors"]
 
 if TYPE_CHECKING:
+    from jaxtyping import Float
 
     class Values(jax.Array, np.ndarray):  # type: ignore[misc, override]
         """A result in the library of the data. Only the data tells which, so it offers what any would."""

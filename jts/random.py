@@ -12,6 +12,7 @@ from jts._execution.keys import run_random
 from jts._extras import require
 from jts._frames import checks, matching
 from jts._frames.values import as_real, is_pandas
+from jts._types import UserData, Values
 
 __all__ = [
     "cholesky",
@@ -24,7 +25,7 @@ __all__ = [
 _BLOCK = 1 << 14  # The numbers in one piece of a large sample.
 
 
-def cholesky(cov: Any, *, upper: bool = False) -> Array:
+def cholesky(cov: UserData, *, upper: bool = False) -> Values:
     """The lower triangular L with L L' = `cov`, or its transpose if `upper`.
 
     `cov`, (..., k, k), may be singular: a variable that the earlier ones determine gets a zero column.
@@ -40,8 +41,14 @@ def cholesky(cov: Any, *, upper: bool = False) -> Array:
 
 
 def correlated_normal(
-    key: Array, cov: Any, shape: Any = (), *, mean: Any = 0.0, std: Any = 1.0, match_moments: bool = False
-) -> Array:
+    key: Array,
+    cov: UserData,
+    shape: Any = (),
+    *,
+    mean: UserData = 0.0,
+    std: UserData = 1.0,
+    match_moments: bool = False,
+) -> Values:
     """Draws mean + std * (L z), where L is `cholesky(cov)` and z is standard normal.
 
     The draws are differentiable by `cov`, `mean` and `std`.
@@ -85,7 +92,7 @@ def correlated_normal(
     return pandas.DataFrame(draws, columns=cov.columns)
 
 
-def nearest_correlation(matrix: Any) -> Array:
+def nearest_correlation(matrix: Any) -> Values:
     """The correlation matrix nearest to `matrix` in the Frobenius norm (Higham 2002)."""
     operand = _read_matrix(matrix, "matrix")
     if is_concrete(operand.tree) and not np.isfinite(operand.tree).all():
@@ -93,7 +100,7 @@ def nearest_correlation(matrix: Any) -> Array:
     return _like(matrix, run(correlations.nearest_correlation, (), operand))
 
 
-def constrain_correlation(raw: Any) -> Array:
+def constrain_correlation(raw: UserData) -> Values:
     """A positive definite (k, k) correlation matrix from any k (k - 1) / 2 real numbers.
 
     They fill a unit lower triangular matrix, whose rows are then scaled to length one. Zeros give the
@@ -108,7 +115,7 @@ def constrain_correlation(raw: Any) -> Array:
     return run(parametrization.constrain_correlation, (size,), Operand(raw, raw.shape[:-1]))
 
 
-def unconstrain_correlation(correlation: Any) -> Array:
+def unconstrain_correlation(correlation: Any) -> Values:
     """The vector that `constrain_correlation` maps to a positive definite `correlation`."""
     return run(parametrization.unconstrain_correlation, (), _read_matrix(correlation, "correlation"))
 
@@ -129,7 +136,7 @@ def _read_matrix(matrix: Any, name: str) -> Operand:
     return Operand(array, array.shape[:-2])
 
 
-def _factor(cov: Any) -> Operand:
+def _factor(cov: UserData) -> Operand:
     operand = _read_matrix(cov, "cov")
     factor, faults = run(factors.cholesky, (), operand)
     if is_concrete(faults) and faults.any():

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from jax import Array
 
 from jts._execution.execute import Operand, run
 from jts._frames import checks
@@ -19,6 +18,7 @@ from jts._stats.distributions import TestResult
 from jts._stats.gap_checks import may_be_broken, may_hold_nan
 from jts._stats.pairs import over_pairs
 from jts._stats.unit_root import UnitRootTest
+from jts._types import UserData, Values
 from jts.core.failures import warn_of_failures
 from jts.core.forecast import normal_quantile
 from jts.models.var.johansen import JohansenTest
@@ -55,25 +55,25 @@ _MOST_UNKNOWNS = 1500  # Of a regression, whose cost grows with their cube.
 _MOST_PARTIAL_LAGS = 100_000  # Levinson's recursion costs their square.
 
 
-def zscore(y: Any, *, ddof: int = 0, time_axis: int | None = None) -> Array:
+def zscore(y: UserData, *, ddof: int = 0, time_axis: int | None = None) -> Values:
     """Each series less its mean, over its standard deviation with divisor n - `ddof`."""
     data, ddof = read_series(y, time_axis), checks.whole_number(ddof, "ddof")
     return data.like_input(run(moments.zscore, (ddof,), data.operand, timed_results=True))
 
 
-def skewness(y: Any, *, time_axis: int | None = None) -> Array:
+def skewness(y: UserData, *, time_axis: int | None = None) -> Values:
     """The mean cubed z-score."""
     data = read_series(y, time_axis)
     return data.per_series(run(moments.standardized_moment, (3, 0.0), data.operand))
 
 
-def kurtosis(y: Any, *, excess: bool = True, time_axis: int | None = None) -> Array:
+def kurtosis(y: UserData, *, excess: bool = True, time_axis: int | None = None) -> Values:
     """The mean fourth power of the z-score, less the normal distribution's 3 if `excess`."""
     data = read_series(y, time_axis)
     return data.per_series(run(moments.standardized_moment, (4, 3.0 * excess), data.operand))
 
 
-def acf(y: Any, lags: int, *, time_axis: int | None = None) -> Array:
+def acf(y: UserData, lags: int, *, time_axis: int | None = None) -> Values:
     """Autocorrelations at lags 0 to `lags`, with sums divided by n and scaled up for the pairs in gaps.
 
     Example:
@@ -83,13 +83,13 @@ def acf(y: Any, lags: int, *, time_axis: int | None = None) -> Array:
     return _by_lag(correlation.acf, read_series(y, time_axis, calendar=True), lags)
 
 
-def pacf(y: Any, lags: int, *, time_axis: int | None = None) -> Array:
+def pacf(y: UserData, lags: int, *, time_axis: int | None = None) -> Values:
     """Partial autocorrelations at lags 0 to `lags`, from `acf` by the Yule-Walker equations."""
     checks.whole_number(lags, "lags", maximum=_MOST_PARTIAL_LAGS)
     return _by_lag(correlation.pacf, read_series(y, time_axis, calendar=True), lags)
 
 
-def correlogram(y: Any, lags: int, *, level: float = 0.95, time_axis: int | None = None) -> Correlogram:
+def correlogram(y: UserData, lags: int, *, level: float = 0.95, time_axis: int | None = None) -> Correlogram:
     """`acf` and `pacf` with their confidence bands."""
     checks.whole_number(lags, "lags", maximum=_MOST_PARTIAL_LAGS)
     data = read_series(y, time_axis, calendar=True)
@@ -99,24 +99,24 @@ def correlogram(y: Any, lags: int, *, level: float = 0.95, time_axis: int | None
     )
 
 
-def autocovariance(y: Any, lags: int) -> Array:
+def autocovariance(y: UserData, lags: int) -> Values:
     """(..., T, k) -> (..., lags + 1, k, k), where [h, i, j] pairs y[t + h, i] with y[t, j]."""
     return _by_lag(correlation.autocovariance, read_system(y, calendar=True), lags, ("variable", "other"))
 
 
-def cross_correlation(y: Any, lags: int) -> Array:
+def cross_correlation(y: UserData, lags: int) -> Values:
     """`autocovariance` over the variables' standard deviations."""
     return _by_lag(correlation.cross_correlation, read_system(y, calendar=True), lags, ("variable", "other"))
 
 
-def cross_correlation_band(y: Any, lags: int, *, level: float = 0.95) -> Array:
+def cross_correlation_band(y: UserData, lags: int, *, level: float = 0.95) -> Values:
     """The half-widths of the band that holds `cross_correlation` of independent white noises."""
     data, quantile = read_system(y, calendar=True), Operand(as_real(normal_quantile(level), "level"))
     bands = run(correlation.cross_correlation_band, _lag_options(lags, data), data.operand, quantile)
     return data.per_series(bands, ("lag", "variable", "other"))
 
 
-def yule_walker(y: Any, order: int, *, time_axis: int | None = None) -> YuleWalker | VectorYuleWalker:
+def yule_walker(y: UserData, order: int, *, time_axis: int | None = None) -> YuleWalker | VectorYuleWalker:
     """Method-of-moments estimates of an AR model, or of a VAR for (..., T, k) data.
 
     With `time_axis`, the data is a panel of separate series.
@@ -135,7 +135,7 @@ def yule_walker(y: Any, order: int, *, time_axis: int | None = None) -> YuleWalk
     return with_labels(run(function, _lag_options(order, data, "order"), data.operand), data.labels)
 
 
-def jarque_bera(y: Any, *, small_sample: bool = True, time_axis: int | None = None) -> TestResult:
+def jarque_bera(y: UserData, *, small_sample: bool = True, time_axis: int | None = None) -> TestResult:
     """Tests normality by the skewness and the kurtosis.
 
     The p-value is the chi-square's, except that with `small_sample` it is simulated below 30 points.
@@ -145,7 +145,7 @@ def jarque_bera(y: Any, *, small_sample: bool = True, time_axis: int | None = No
 
 
 def ljung_box(
-    y: Any, lags: int, *, fitted: int = 0, small_sample: bool = True, time_axis: int | None = None
+    y: UserData, lags: int, *, fitted: int = 0, small_sample: bool = True, time_axis: int | None = None
 ) -> TestResult:
     """Tests that the first `lags` autocorrelations are zero, with `fitted` fewer degrees of freedom.
 
@@ -164,7 +164,7 @@ def ljung_box(
 
 
 def adf(
-    y: Any,
+    y: UserData,
     trend: str | None = None,
     lags: int | None = None,
     *,
@@ -189,7 +189,7 @@ def adf(
 
 
 def kpss(
-    y: Any,
+    y: UserData,
     trend: str = "c",
     lags: int | None = None,
     *,
@@ -213,8 +213,8 @@ def kpss(
 
 
 def engle_granger(
-    y: Any,
-    x: Any,
+    y: UserData,
+    x: UserData,
     trend: str | None = None,
     lags: int | None = None,
     *,
@@ -246,7 +246,7 @@ def engle_granger(
 
 
 def engle_granger_pairs(
-    panel: Any,
+    panel: UserData,
     trend: str | None = None,
     lags: int | None = None,
     *,
@@ -272,7 +272,7 @@ def _lag_options(lags: int, data: Data, name: str = "lags") -> tuple[int, bool]:
     return checks.lags_within(lags, data.length, name), may_have_gaps
 
 
-def _by_lag(function: Callable, data: Data, lags: int, axes: tuple[str, ...] = ()) -> Array:
+def _by_lag(function: Callable, data: Data, lags: int, axes: tuple[str, ...] = ()) -> Values:
     return data.per_series(run(function, _lag_options(lags, data), data.operand), ("lag", *axes))
 
 

@@ -15,11 +15,9 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
-
-T = TypeVar("T")
 
 _WAKING_SECONDS = 0.1  # Not every way of interrupting Python wakes a thread that waits for a lock.
 _GRACE_SECONDS = 0.3  # Enough for the last series of most panels, so that their exit is an ordinary one.
@@ -27,7 +25,7 @@ _GRACE_SECONDS = 0.3  # Enough for the last series of most panels, so that their
 _abandoned: set[Future] = set()
 
 
-def in_background(function: Callable[[], T]) -> T:
+def in_background[T](function: Callable[[], T]) -> T:
     """Calls `function` in a new thread, which an interrupt abandons."""
     future: Future[T] = Future()
     try:
@@ -47,7 +45,7 @@ def fulfil(future: Future, function: Callable[[], Any]) -> None:
             future.set_exception(error)
 
 
-def result_of(future: Future[T]) -> T:
+def result_of[T](future: Future[T]) -> T:
     while not future.done():
         with contextlib.suppress(TimeoutError):
             future.exception(_WAKING_SECONDS)

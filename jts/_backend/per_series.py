@@ -7,7 +7,7 @@ is lowered, so the function is traced for a CPU, and again if need be.
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,18 +15,15 @@ from jax import Array
 
 from jts._backend import platforms, series_call
 
-P = ParamSpec("P")
-R = TypeVar("R")
-
 _LANES = 32
 
 
-def in_lockstep(function: Callable[P, R]) -> Callable[P, R]:
+def in_lockstep[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """`per_series` for a short scalar step that every series takes alike: a CPU does it in vectors."""
     return per_series(function, lanes=_LANES)
 
 
-def per_series(
+def per_series[**P, R](
     function: Callable[P, R], *, lanes: int | None = None, pairing: Callable[..., Array] | None = None
 ) -> Callable[P, R]:
     """Marks `function` as the work of one series. Its arrays must arrive as arguments.

@@ -22,13 +22,8 @@ def is_measured() -> bool:
     return jax.__version_info__[:3] <= _NEWEST_MEASURED
 
 
-def dispatches_every_loop() -> bool:
-    """Whether XLA runs the operations of a loop one by one unless it is marked, at 4 to 16 times the cost."""
-    return jax.__version_info__ < (0, 12, 1)
-
-
 def dispatches_heavy_loops() -> bool:
-    """Whether it does so for loops over large arrays, even if they are marked."""
+    """Whether XLA runs the operations of a loop over large arrays one by one, unless each step is marked."""
     return jax.__version_info__[:3] == (0, 12, 2)
 
 

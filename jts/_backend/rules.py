@@ -1,12 +1,10 @@
 """Differentiation rules for functions whose fast form JAX cannot differentiate well."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 from jax.custom_derivatives import SymbolicZero
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 
 def restrict(function: Callable, args: Sequence, free: Sequence[bool]) -> tuple[Callable, tuple]:
@@ -34,7 +32,7 @@ def sparse_jvp(function: Callable, primals: tuple, tangents: tuple) -> tuple[Any
     return jax.jvp(restricted, point, tuple(x for x, flag in zip(changes, free) if flag))
 
 
-def with_reference(fast: F, reference: Callable) -> F:
+def with_reference[F: Callable[..., Any]](fast: F, reference: Callable) -> F:
     """Evaluates `fast`, but differentiates `reference`, which computes the same values."""
     function: Any = jax.custom_jvp(lambda *args: fast(*args))
     function.defjvp(lambda x, dx: sparse_jvp(reference, x, dx), symbolic_zeros=True)

@@ -31,9 +31,7 @@ def lower_for_cpu(program: Program, *args: Array, maps: int = 0, in_vectors: boo
     Its outermost `maps` loops run over series, several at a time if `in_vectors`.
     """
     traced = jax.make_jaxpr(program)(*args)
-    if releases.dispatches_every_loop() or (
-        releases.dispatches_heavy_loops() and (in_vectors or _gains(traced.jaxpr, maps))
-    ):
+    if releases.dispatches_heavy_loops() and (in_vectors or _gains(traced.jaxpr, maps)):
         return _with_marks(traced, *args)
     return jax.core.eval_jaxpr(lapack_batches.guarded(traced.jaxpr), traced.consts, *args)
 
@@ -100,8 +98,6 @@ def _seal_heavy_loops(equation: Any) -> Any:
     On jax 0.12.2, XLA ignores the attribute if operations in a loop could run side by side on large
     arrays, even if each touches one entry. It does not look inside a marked step.
     """
-    if not releases.dispatches_heavy_loops():  # Not needed there, and 0.10 can fail to link nested marks.
-        return equation
     equation = rewritten_within(_seal_heavy_loops, equation)
     if not _is_heavy_loop(equation):
         return equation

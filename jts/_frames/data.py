@@ -283,4 +283,4 @@ def _read_ragged(y: Any, name: str, ndim: int, calendar: bool, season: int) -> D
         values = np.full(shape, np.nan, np.result_type(*{x.dtype for x in series}))
         for row, x in zip(values, series):
             row[len(row) - len(x) :] = x
-    return Data(values, shape[:1], lengths=lengths)
+    return Data(values, (len(series),), lengths=lengths)

@@ -1,13 +1,11 @@
 """Jacobians in forward mode, and a gate for gradients."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-
-Tree = TypeVar("Tree")
 
 
 def push_forward(function: Callable, primals: tuple, tangents: tuple, has_aux: bool = False) -> Any:
@@ -29,6 +27,6 @@ def jacobian_by_rows(function: Callable[[Array], Array], x: Array) -> Array:
     return lax.map(lambda row: jax.jvp(function, (x,), (row,))[1], jnp.eye(x.size, dtype=x.dtype))
 
 
-def gate_gradient(is_open: Array, tree: Tree) -> Tree:
+def gate_gradient[Tree](is_open: Array, tree: Tree) -> Tree:
     """The identity, whose derivative is exactly zero, even against NaN, unless `is_open`."""
     return jax.tree.map(lambda x: jnp.where(is_open, x, lax.stop_gradient(x)), tree)

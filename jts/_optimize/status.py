@@ -2,7 +2,6 @@
 
 import enum
 from collections.abc import Callable
-from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -10,8 +9,6 @@ from jax import Array, lax
 
 from jts._backend.rules import with_reference
 from jts._kernels.derivatives import gate_gradient
-
-Tree = TypeVar("Tree")
 
 
 class Status(enum.IntEnum):
@@ -60,7 +57,7 @@ def is_usable(status: Array) -> Array:
     return status <= Status.DEGENERATE.value
 
 
-def blank_unless(usable: Array, tree: Tree) -> Tree:
+def blank_unless[Tree](usable: Array, tree: Tree) -> Tree:
     """Replaces every real number by NaN unless `usable`."""
 
     def blank(x: Array) -> Array:

@@ -3,7 +3,7 @@
 import functools
 import threading
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,14 +12,12 @@ from jts._extras import require
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-P = ParamSpec("P")
-R = TypeVar("R")
 _STYLE = {"text.parse_math": False, "date.converter": "concise"}
 _STYLING = threading.RLock()  # rcParams are global, and overlapping plots would restore each other's style.
 _MOST_AXES = 1024  # More take minutes to lay out, and cannot be read.
 
 
-def styled(function: Callable[P, R]) -> Callable[P, R]:
+def styled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Keeps users' labels as text, dollar signs and all, and dates short."""
 
     @functools.wraps(function)

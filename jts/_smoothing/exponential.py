@@ -4,7 +4,6 @@ import math
 from typing import Any, TypedDict, Unpack
 
 import numpy as np
-from jax import Array
 
 from jts._execution.execute import Operand, is_concrete
 from jts._frames import checks, matching
@@ -13,6 +12,7 @@ from jts._frames.values import as_real
 from jts._smoothing import recursions
 from jts._smoothing.blocks import run_in_blocks
 from jts._smoothing.recursions import Weighting
+from jts._types import UserData, Values
 
 _PAIR_AXES = ("variable", "other")
 _RANGES = {
@@ -37,7 +37,7 @@ class Options(TypedDict, total=False):
     min_periods: int
 
 
-def ewma(y: Any, *, time_axis: int | None = None, **options: Unpack[Options]) -> Array:
+def ewma(y: UserData, *, time_axis: int | None = None, **options: Unpack[Options]) -> Values:
     """The exponentially weighted moving average, as `pandas.Series.ewm(...).mean()`.
 
     Give exactly one of the five rate keywords. The rate is differentiable and may differ by series.
@@ -62,27 +62,31 @@ def ewma(y: Any, *, time_axis: int | None = None, **options: Unpack[Options]) ->
     return _smooth(recursions.mean, (), read_series(y, time_axis), options)
 
 
-def ewm_var(y: Any, *, bias: bool = False, time_axis: int | None = None, **options: Unpack[Options]) -> Array:
+def ewm_var(
+    y: UserData, *, bias: bool = False, time_axis: int | None = None, **options: Unpack[Options]
+) -> Values:
     """The exponentially weighted variance, unbiased unless `bias`. The options are those of `ewma`."""
     return _smooth(recursions.variance, (bool(bias), False), read_series(y, time_axis), options)
 
 
-def ewm_std(y: Any, *, bias: bool = False, time_axis: int | None = None, **options: Unpack[Options]) -> Array:
+def ewm_std(
+    y: UserData, *, bias: bool = False, time_axis: int | None = None, **options: Unpack[Options]
+) -> Values:
     """The square root of `ewm_var`."""
     return _smooth(recursions.variance, (bool(bias), True), read_series(y, time_axis), options)
 
 
-def ewm_cov(y: Any, *, bias: bool = False, **options: Unpack[Options]) -> Array:
+def ewm_cov(y: UserData, *, bias: bool = False, **options: Unpack[Options]) -> Values:
     """Exponentially weighted covariances, (..., T, k) -> (..., T, k, k), pair by pair across gaps."""
     return _smooth(recursions.covariance, (bool(bias), False), read_system(y), options, _PAIR_AXES)
 
 
-def ewm_corr(y: Any, **options: Unpack[Options]) -> Array:
+def ewm_corr(y: UserData, **options: Unpack[Options]) -> Values:
     """Exponentially weighted correlations, (..., T, k) -> (..., T, k, k)."""
     return _smooth(recursions.covariance, (False, True), read_system(y), options, _PAIR_AXES)
 
 
-def _smooth(function: Any, static: tuple, data: Data, options: Options, axes: tuple[str, ...] = ()) -> Array:
+def _smooth(function: Any, static: tuple, data: Data, options: Options, axes: tuple[str, ...] = ()) -> Values:
     weighting, rate = read_options(options, data)
     memory = None if axes else _memory(weighting, rate)
     values = run_in_blocks(function, (weighting, *static), data, rate, memory=memory)

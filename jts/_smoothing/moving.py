@@ -4,7 +4,6 @@ import dataclasses
 from typing import Any
 
 import numpy as np
-from jax import Array
 
 from jts._backend.programs import padded_length
 from jts._execution.execute import Operand, is_concrete, run
@@ -15,11 +14,17 @@ from jts._frames.values import as_real, is_pandas
 from jts._kernels import shifts
 from jts._smoothing import filters
 from jts._smoothing.blocks import run_in_blocks
+from jts._types import UserData, Values
 
 
 def sma(
-    y: Any, window: int, *, center: bool = False, min_periods: int | None = None, time_axis: int | None = None
-) -> Array:
+    y: UserData,
+    window: int,
+    *,
+    center: bool = False,
+    min_periods: int | None = None,
+    time_axis: int | None = None,
+) -> Values:
     """The simple moving average, at a cost that barely depends on the window.
 
     Each result depends only on its own window, so a spike, an infinity or a gap never outlives it.
@@ -42,13 +47,13 @@ def sma(
 
 
 def wma(
-    y: Any,
-    weights: Any,
+    y: UserData,
+    weights: UserData,
     *,
     center: bool = False,
     min_periods: int | None = None,
     time_axis: int | None = None,
-) -> Array:
+) -> Values:
     """The weighted moving average. The other arguments are those of `sma`.
 
     `weights` run from the oldest point to the newest, and are scaled to sum to one over the observed
@@ -76,7 +81,7 @@ def wma(
     return data.like_input(run_in_blocks(filters.wma, static, data, weights, memory=memory))
 
 
-def lfilter(b: Any, a: Any, x: Any, *, time_axis: int | None = None) -> Array:
+def lfilter(b: UserData, a: UserData, x: UserData, *, time_axis: int | None = None) -> Values:
     """`scipy.signal.lfilter`, differentiable by the coefficients and the data.
 
         a[0] y[t] = b[0] x[t] + b[1] x[t-1] + ... - a[1] y[t-1] - ...
@@ -90,7 +95,7 @@ def lfilter(b: Any, a: Any, x: Any, *, time_axis: int | None = None) -> Array:
     return data.like_input(run(filters.lfilter, (), b, a, data.operand, timed_results=True))
 
 
-def diff(y: Any, d: int = 1, *, lag: int = 1, time_axis: int | None = None) -> Array:
+def diff(y: UserData, d: int = 1, *, lag: int = 1, time_axis: int | None = None) -> Values:
     """(1 - B^lag)^d y, which is `d * lag` points shorter.
 
     Example:
@@ -108,7 +113,9 @@ def diff(y: Any, d: int = 1, *, lag: int = 1, time_axis: int | None = None) -> A
     return dataclasses.replace(data, labels=labels).like_input(changes)
 
 
-def integrate(changes: Any, initial: Any, d: int = 1, *, lag: int = 1, time_axis: int | None = None) -> Array:
+def integrate(
+    changes: UserData, initial: UserData, d: int = 1, *, lag: int = 1, time_axis: int | None = None
+) -> Values:
     """Inverts `diff`, given each series' first `d * lag` values in the layout of `changes`.
 
     Example:

@@ -14,6 +14,7 @@ from jts._record import Batch, describe_batch, with_labels
 from jts._smoothing import recursions
 from jts._smoothing.exponential import Options, read_options
 from jts._smoothing.recursions import Weighting
+from jts._types import UserData, Values
 
 
 class EWMStream(Batch):
@@ -42,7 +43,7 @@ class EWMStream(Batch):
         labels = read_series(given.rename(0).to_frame().T, None).labels if is_pandas(given) else None
         return with_labels(cls(weighting, xp.full_like(zeros, rate.tree), state), labels)
 
-    def update(self, y: Any, *, time_axis: int | None = None) -> Self:
+    def update(self, y: UserData, *, time_axis: int | None = None) -> Self:
         """Takes in one new point for each series, or a stretch of them."""
         labels = self._labels
         if is_pandas(y) and y.ndim == 1 and y.index.nlevels == 1 and self.batch_shape:
@@ -60,17 +61,17 @@ class EWMStream(Batch):
         return with_labels(dataclasses.replace(self, _state=state), labels)
 
     @property
-    def mean(self) -> Array:
+    def mean(self) -> Values:
         """What `ewma` gives at the last point."""
         return self._moment(0)
 
     @property
-    def var(self) -> Array:
+    def var(self) -> Values:
         """What `ewm_var` gives at the last point."""
         return self._moment(1)
 
     @property
-    def std(self) -> Array:
+    def std(self) -> Values:
         """What `ewm_std` gives at the last point."""
         return self._moment(2)
 
@@ -81,6 +82,6 @@ class EWMStream(Batch):
     def __repr__(self) -> str:
         return f"EWMStream({describe_batch(self.batch_shape)})"
 
-    def _moment(self, index: int) -> Array:
+    def _moment(self, index: int) -> Values:
         moments = run(recursions.read_stream, (self._weighting,), Operand(self._state, self.batch_shape))
         return labelled(moments[index], (), self._labels)

@@ -17,6 +17,7 @@ from jts._optimize.status import blank_unless
 from jts._record import Record, axes
 from jts._stats import gaps
 from jts._stats.moments import center, standardize
+from jts._types import Field
 
 # A partial autocorrelation to whose standard error gaps add more than this has a band that spans all
 # possible values. It is set to zero, or its noise would swamp the lags after it.
@@ -29,10 +30,10 @@ class Correlogram(Record):
     `acf_band` at lag h is Bartlett's, for an MA(h - 1) process; `pacf_band` is for an AR(h - 1).
     """
 
-    acf: Array = axes("lag")
-    pacf: Array = axes("lag")
-    acf_band: Array = axes("lag")
-    pacf_band: Array = axes("lag")
+    acf: Field = axes("lag")
+    pacf: Field = axes("lag")
+    acf_band: Field = axes("lag")
+    pacf_band: Field = axes("lag")
 
 
 class YuleWalker(Record):
@@ -40,8 +41,8 @@ class YuleWalker(Record):
 
     one_row_per_series = True
 
-    ar: Array = axes("order")
-    sigma2: Array = axes()
+    ar: Field = axes("order")
+    sigma2: Field = axes()
 
 
 class VectorYuleWalker(Record):
@@ -49,8 +50,8 @@ class VectorYuleWalker(Record):
 
     one_row_per_series = True
 
-    ar: Array = axes("order", "equation", "variable")
-    cov: Array = axes("variable", "other")
+    ar: Field = axes("order", "equation", "variable")
+    cov: Field = axes("variable", "other")
 
 
 class _Autocorrelations(NamedTuple):

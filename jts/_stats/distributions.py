@@ -8,6 +8,7 @@ from jax.scipy import special
 
 from jts._backend.per_series import in_lockstep
 from jts._record import Record, axes
+from jts._types import Field
 
 
 class TestResult(Record):
@@ -15,9 +16,9 @@ class TestResult(Record):
 
     __test__ = False  # Keeps pytest from collecting it.
 
-    statistic: Array = axes()
-    pvalue: Array = axes()
-    df: Array = axes()
+    statistic: Field = axes()
+    pvalue: Field = axes()
+    df: Field = axes()
 
 
 @in_lockstep

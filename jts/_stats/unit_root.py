@@ -21,6 +21,7 @@ from jts._record import Record, axes
 from jts._stats import gaps, mackinnon, surfaces
 from jts._stats.detrending import residuals_of, rounding_norm, trend_rows
 from jts._stats.moments import center
+from jts._types import Field
 
 _FEW_LAGS = 3  # Most series need no more, and their last regression is then much smaller.
 POINTS_PER_LAG = 8  # A search among more lags overfits, which costs both level and power.
@@ -36,12 +37,12 @@ class UnitRootTest(Record):
     than `pvalue`. Unless `status` is `OK`, the statistic and the p-value are NaN.
     """
 
-    statistic: Array = axes()
-    pvalue: Array = axes()
-    pvalue_is_bound: Array = axes()
-    lags: Array = axes()
-    nobs: Array = axes()
-    status: Array = axes()
+    statistic: Field = axes()
+    pvalue: Field = axes()
+    pvalue_is_bound: Field = axes()
+    lags: Field = axes()
+    nobs: Field = axes()
+    status: Field = axes()
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,7 +1,7 @@
 """Evaluation of a model from rolling origins."""
 
 import dataclasses
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import jax
 import numpy as np
@@ -15,7 +15,7 @@ from jts._frames.names import Names
 from jts._frames.regressors import read_regressors, refuse_wide_gaps
 from jts._record import Record, axes, with_labels, without_labels
 from jts._tables import axes_of
-from jts._types import UserData
+from jts._types import Field, UserData, Values
 from jts.core.failures import reported_later, warn_of_failures
 from jts.core.forecast import Forecast
 from jts.core.model import read_for
@@ -33,30 +33,30 @@ class Backtest(Record):
     Scores skip missing points and failed fits; `status` shows which those were.
     """
 
-    forecast: Array = axes("window", "step")
-    std: Array = axes("window", "step")
-    actual: Array = axes("window", "step")
-    origin: Array = axes("window")
-    status: Array = axes("window")
-    df: Array = axes("window", "step")
+    forecast: Field = axes("window", "step")
+    std: Field = axes("window", "step")
+    actual: Field = axes("window", "step")
+    origin: Field = axes("window")
+    status: Field = axes("window")
+    df: Field = axes("window", "step")
     quantiles: Array | None = dataclasses.field(default=None, metadata={"axes": None})
 
     @property
-    def errors(self) -> Array:
+    def errors(self) -> Values:
         """What happened, less the forecast."""
-        return self.actual - self.forecast
+        return cast(Values, self.actual - self.forecast)
 
     @property
-    def mae(self) -> Array:
+    def mae(self) -> Values:
         """The mean absolute error of each series."""
         return self._average(abs(without_labels(self).errors))
 
     @property
-    def rmse(self) -> Array:
+    def rmse(self) -> Values:
         """The root mean squared error of each series."""
-        return self._average(without_labels(self).errors ** 2) ** 0.5
+        return cast(Values, self._average(without_labels(self).errors ** 2) ** 0.5)
 
-    def coverage(self, level: float = 0.95) -> Array:
+    def coverage(self, level: float = 0.95) -> Values:
         """The share of each series' points that fell inside the interval of this `level`."""
         arrays = without_labels(self)
         forecast = Forecast(arrays.forecast, arrays.std, df=arrays.df, quantiles=arrays.quantiles)
@@ -76,7 +76,7 @@ class Backtest(Record):
             frame.insert(0, "time", stamps.repeat(len(frame) // len(stamps)))
         return frame
 
-    def _average(self, values: Array) -> Array:
+    def _average(self, values: Array) -> Values:
         xp, depth = namespace(values), len(self.batch_shape)
         scored, over = ~xp.isnan(values), (depth, depth + 1)
         counts = scored.sum(over).astype(values.dtype)
@@ -89,10 +89,10 @@ class Backtest(Record):
 class VectorBacktest(Backtest):
     """A backtest of several variables, each with its own scores."""
 
-    forecast: Array = axes("window", "step", "variable")
-    std: Array = axes("window", "step", "variable")
-    actual: Array = axes("window", "step", "variable")
-    df: Array = axes("window", "step", "variable")
+    forecast: Field = axes("window", "step", "variable")
+    std: Field = axes("window", "step", "variable")
+    actual: Field = axes("window", "step", "variable")
+    df: Field = axes("window", "step", "variable")
 
 
 def backtest(

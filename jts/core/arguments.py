@@ -3,7 +3,7 @@
 import dataclasses
 import numbers
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 from jts._execution.execute import Operand, common_batch, namespace
 from jts._frames import checks, matching
@@ -14,7 +14,6 @@ from jts._record import Record, labels_of, take_series, without_labels
 from jts._tables import VARIABLE_AXES, axes_of, names_along
 from jts._types import UserData
 
-P = TypeVar("P", bound=Record)
 Shapes = Mapping[str, tuple[Any, ...]]
 
 
@@ -30,7 +29,7 @@ def read_settings(optimizer: Any, max_steps: int | None, tol: float | None) -> S
     return Settings(optimizer, max_steps, tol)
 
 
-def conform(cls: type[P], values: Mapping[str, Any], shapes: Shapes) -> P:
+def conform[P: Record](cls: type[P], values: Mapping[str, Any], shapes: Shapes) -> P:
     """A record whose fields end in `shapes`, where None is any size, and share one batch shape."""
     return cls(**with_one_batch({name: as_real(value, name) for name, value in values.items()}, shapes)[0])
 
@@ -55,7 +54,7 @@ def with_one_batch(arrays: dict[str, Any], shapes: Shapes) -> tuple[dict[str, An
     return arrays, batch
 
 
-def read_params(
+def read_params[P: Record](
     params: Any, cls: type[P], shapes: Shapes, data: Data | None = None, name: str = "params"
 ) -> Operand:
     """Checks parameters against the model, and matches labelled ones to labelled data."""
@@ -77,7 +76,7 @@ def read_params(
     return Operand(arrays, arrays.batch_shape)
 
 
-def _reordered(params: P, axes: tuple[str, ...], order: Any) -> P:
+def _reordered[P: Record](params: P, axes: tuple[str, ...], order: Any) -> P:
     """The parameters with their entries along each of these axes in another order."""
     fields = {}
     for field, names in axes_of(params).items():

@@ -9,6 +9,7 @@ from jts._kernels.elimination import diagonal, orthogonalize
 from jts._kernels.floats import epsilon
 from jts._kernels.masks import count_true, first_true
 from jts._kernels.products import row_sums
+from jts._types import Regressors
 
 # A regressor that was computed, such as the sine of a large angle, carries far more error than its last
 # digit. So what is left of it must exceed this share of its own steps from point to point.
@@ -41,7 +42,7 @@ def norms(rows: Array) -> Array:
     return jnp.sqrt(row_sums(rows**2))
 
 
-def discards_too_much(observed: Array, exog: Array) -> Array:
+def discards_too_much(observed: Array, exog: Regressors) -> Array:
     """Whether gaps in the regressors cost over a quarter of the `observed` points.
 
     What is left is then rarely a fair sample: a discount that is missing where there was none, say.

@@ -1,7 +1,7 @@
 """The mathematics of a model for one series: all that the engine needs to know of a family."""
 
 import abc
-from typing import Generic, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,10 @@ from jts._frames.data import Data
 from jts._kernels.derivatives import gate_gradient, jacobian_by_rows
 from jts._kernels.elimination import inverse_where
 from jts._kernels.masks import is_free_of_infinities
+from jts._record import Parameters
+from jts._types import Regressors, SeriesOrSystem
 from jts.core.entries import along_regressors
-from jts.core.estimate import Estimate, Filtered, P
+from jts.core.estimate import Estimate, Filtered
 from jts.core.forecast import Forecast
 
 
@@ -31,7 +33,7 @@ class Spread(NamedTuple):
     known: Array
 
 
-class Dynamics(abc.ABC, Generic[P]):
+class Dynamics[P: Parameters](abc.ABC):
     """A hashable object whose methods are functions of one series.
 
     `y` may begin with NaN as padding, and `exog` is (T, m), where m may be zero. The engine maps the methods
@@ -48,44 +50,44 @@ class Dynamics(abc.ABC, Generic[P]):
         return self
 
     @abc.abstractmethod
-    def first_estimate(self, params: P, y: Array, exog: Array) -> tuple[Estimate[P], Array]:
+    def first_estimate(self, params: P, y: SeriesOrSystem, exog: Regressors) -> tuple[Estimate[P], Array]:
         """An estimate at given parameters just before the first observation, and the position of that."""
 
-    def rewind(self, estimate: Estimate[P], y: Array, exog: Array) -> tuple[Estimate[P], Array]:
+    def rewind(self, estimate: Estimate[P], y: SeriesOrSystem, exog: Regressors) -> tuple[Estimate[P], Array]:
         """`first_estimate` for a fit to this data."""
         first, start = self.first_estimate(estimate.params, y, exog)
         return estimate._replace(state=first.state), start
 
     @abc.abstractmethod
-    def filter(self, estimate: Estimate[P], y: Array, exog: Array, start: Array) -> Filtered:
+    def filter(self, estimate: Estimate[P], y: SeriesOrSystem, exog: Regressors, start: Array) -> Filtered:
         """Takes in `y[start:]` as the points that follow the estimate's state."""
 
     @abc.abstractmethod
-    def after_given_sample(self, estimate: Estimate[P], y: Array, exog: Array) -> Estimate[P]:
+    def after_given_sample(self, estimate: Estimate[P], y: SeriesOrSystem, exog: Regressors) -> Estimate[P]:
         """Completes an estimate at given parameters that has taken in `y`, which may have been too short."""
 
     @per_series
-    def log_likelihood(self, params: P, y: Array, exog: Array) -> Array:
+    def log_likelihood(self, params: P, y: SeriesOrSystem, exog: Regressors) -> Array:
         finite = is_free_of_infinities(y, exog)
         params, y, exog = gate_gradient(finite, (params, y, exog))
         return jnp.where(finite, self.through_sample(params, y, exog).log_likelihood, jnp.nan)
 
-    def through_sample(self, params: P, y: Array, exog: Array) -> Filtered:
+    def through_sample(self, params: P, y: SeriesOrSystem, exog: Regressors) -> Filtered:
         first, start = self.first_estimate(params, y, exog)
         return self.filter(first, y, exog, start)
 
     @abc.abstractmethod
-    def forecast(self, uncertain: bool, estimate: Estimate[P], exog: Array) -> Forecast:
+    def forecast(self, uncertain: bool, estimate: Estimate[P], exog: Regressors) -> Forecast:
         """The next `len(exog)` points, with the error in the estimates if `uncertain`."""
 
     @abc.abstractmethod
     def simulate_future(
-        self, uncertain: bool, shape: tuple[int, ...], key: Array, estimate: Estimate[P], exog: Array
+        self, uncertain: bool, shape: tuple[int, ...], key: Array, estimate: Estimate[P], exog: Regressors
     ) -> Array:
         """Draws of the same points, with `shape` before time."""
 
     @abc.abstractmethod
-    def simulate(self, shape: tuple[int, ...], key: Array, params: P, exog: Array) -> Array:
+    def simulate(self, shape: tuple[int, ...], key: Array, params: P, exog: Regressors) -> Array:
         """Draws of a series from its beginning."""
 
     @abc.abstractmethod
@@ -105,7 +107,7 @@ class Dynamics(abc.ABC, Generic[P]):
         dropped = ravel_pytree(along_regressors(estimate.params, self.dropped(estimate)))[0]
         return dropped if estimate.fixed is None else dropped | ravel_pytree(estimate.fixed)[0]
 
-    def spread(self, estimate: Estimate[P], y: Array, exog: Array) -> Spread:
+    def spread(self, estimate: Estimate[P], y: SeriesOrSystem, exog: Regressors) -> Spread:
         """From the inverse of the observed information, by automatic differentiation."""
         flat, unflatten = ravel_pytree(estimate.params)
         slopes = jnp.asarray(self.directions(estimate.params), flat.dtype)

@@ -14,20 +14,23 @@ from jts._kernels.floats import safe_sqrt
 from jts._kernels.masks import is_free_of_infinities
 from jts._kernels.products import combine
 from jts._optimize.status import Status, blank_unless, is_converged, is_usable
-from jts._types import Tree
+from jts._record import Parameters
+from jts._types import Regressors, SeriesOrSystem, Tree
 from jts.core import student
 from jts.core.dynamics import Dynamics, Spread
-from jts.core.estimate import Estimate, P, Predictions, apply_status, extended, flagged
+from jts.core.estimate import Estimate, Predictions, apply_status, extended, flagged
 from jts.core.forecast import Forecast
 
 
-def if_converged(estimate: Estimate[P], *others: Tree) -> tuple:
+def if_converged[P: Parameters](estimate: Estimate[P], *others: Tree) -> tuple:
     """The arguments, with a derivative of zero unless the estimate is a maximum."""
     return gate_gradient(is_converged(estimate.status), (estimate, *others))
 
 
 @per_series
-def filter_at(dynamics: Dynamics[P], params: P, y: Array, exog: Array) -> Estimate[P]:
+def filter_at[P: Parameters](
+    dynamics: Dynamics[P], params: P, y: SeriesOrSystem, exog: Regressors
+) -> Estimate[P]:
     """The estimate at given parameters."""
     finite = is_free_of_infinities(y, exog)
     params, y, exog = gate_gradient(finite, (params, y, exog))
@@ -37,8 +40,8 @@ def filter_at(dynamics: Dynamics[P], params: P, y: Array, exog: Array) -> Estima
 
 
 @per_series
-def update(
-    dynamics: Dynamics[P], estimate: Estimate[P], y: Array, exog: Array, length: Array
+def update[P: Parameters](
+    dynamics: Dynamics[P], estimate: Estimate[P], y: SeriesOrSystem, exog: Regressors, length: Array
 ) -> tuple[Estimate[P], Predictions]:
     """Takes in the last `length` points of `y` as those that follow the ones seen so far."""
     estimate = flagged(estimate, ~is_free_of_infinities(y, exog), Status.NON_FINITE)
@@ -49,8 +52,8 @@ def update(
 
 
 @per_series
-def predict_sample(
-    dynamics: Dynamics[P], fields: tuple[str, ...], estimate: Estimate[P], y: Array, exog: Array
+def predict_sample[P: Parameters](
+    dynamics: Dynamics[P], fields: tuple[str, ...], estimate: Estimate[P], y: SeriesOrSystem, exog: Regressors
 ) -> dict[str, Array]:
     """These fields of the `Predictions` for the sample that the estimate came from."""
     estimate, y, exog = if_converged(estimate, y, exog)
@@ -60,28 +63,34 @@ def predict_sample(
 
 
 @per_series
-def forecast(dynamics: Dynamics[P], uncertain: bool, estimate: Estimate[P], exog: Array) -> Forecast:
+def forecast[P: Parameters](
+    dynamics: Dynamics[P], uncertain: bool, estimate: Estimate[P], exog: Regressors
+) -> Forecast:
     return dynamics.forecast(uncertain, *if_converged(estimate, exog))
 
 
 @per_series
-def simulate_future(
+def simulate_future[P: Parameters](
     dynamics: Dynamics[P],
     uncertain: bool,
     shape: tuple[int, ...],
     key: Array,
     estimate: Estimate[P],
-    exog: Array,
+    exog: Regressors,
 ) -> Array:
     return dynamics.simulate_future(uncertain, shape, key, *if_converged(estimate, exog))
 
 
 @per_series
-def simulate(dynamics: Dynamics[P], shape: tuple[int, ...], key: Array, params: P, exog: Array) -> Array:
+def simulate[P: Parameters](
+    dynamics: Dynamics[P], shape: tuple[int, ...], key: Array, params: P, exog: Regressors
+) -> Array:
     return dynamics.simulate(shape, key, params, exog)
 
 
-def _spread(dynamics: Dynamics[P], estimate: Estimate[P], y: Array, exog: Array) -> tuple[Array, Spread]:
+def _spread[P: Parameters](
+    dynamics: Dynamics[P], estimate: Estimate[P], y: SeriesOrSystem, exog: Regressors
+) -> tuple[Array, Spread]:
     """A unit for each entry, and the spread of the estimates in those units."""
     slopes, cov, known = dynamics.spread(*if_converged(estimate, y, exog))
     units = jax.lax.stop_gradient(jnp.abs(slopes).max(1))
@@ -90,7 +99,9 @@ def _spread(dynamics: Dynamics[P], estimate: Estimate[P], y: Array, exog: Array)
 
 
 @per_series
-def standard_errors(dynamics: Dynamics[P], estimate: Estimate[P], y: Array, exog: Array) -> P:
+def standard_errors[P: Parameters](
+    dynamics: Dynamics[P], estimate: Estimate[P], y: SeriesOrSystem, exog: Regressors
+) -> P:
     """Zero for what was not estimated; NaN where the information is not positive definite."""
     units, (slopes, cov, known) = _spread(dynamics, estimate, y, exog)
     errors = units * safe_sqrt((combine(slopes, cov) * slopes).sum(1))
@@ -98,7 +109,9 @@ def standard_errors(dynamics: Dynamics[P], estimate: Estimate[P], y: Array, exog
 
 
 @per_series
-def covariance(dynamics: Dynamics[P], errors: P, estimate: Estimate[P], y: Array, exog: Array) -> Array:
+def covariance[P: Parameters](
+    dynamics: Dynamics[P], errors: P, estimate: Estimate[P], y: SeriesOrSystem, exog: Regressors
+) -> Array:
     """Of the flattened estimates, with the information's correlations and these standard errors."""
     _, (slopes, cov, known) = _spread(dynamics, estimate, y, exog)
     cov = slopes @ cov @ slopes.T
@@ -107,7 +120,7 @@ def covariance(dynamics: Dynamics[P], errors: P, estimate: Estimate[P], y: Array
     return cov * ratios * ratios[:, None]
 
 
-def pvalues(dynamics: Dynamics[P], tvalues: P, estimate: Estimate[P]) -> P:
+def pvalues[P: Parameters](dynamics: Dynamics[P], tvalues: P, estimate: Estimate[P]) -> P:
     inverse_df, inflation = dynamics.degrees_of_freedom(estimate)
     flat, unflatten = ravel_pytree(tvalues)
     return unflatten(student.two_sided(flat * inflation**-0.5, inverse_df))

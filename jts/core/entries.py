@@ -1,30 +1,29 @@
 """The entries of parameter records: which are fixed, and which belong to a regressor."""
 
 import dataclasses
-from typing import TypeAlias
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jts._record import Parameters
 from jts._tables import axes_of
-from jts.core.estimate import P
 
-Fixed: TypeAlias = dict[str, Array]  # For some fields, the values to hold, with NaN for entries to estimate.
+type Fixed = dict[str, Array]  # For some fields, the values to hold, with NaN for entries to estimate.
 
 
-def with_fixed(params: P, fixed: Fixed) -> P:
+def with_fixed[P: Parameters](params: P, fixed: Fixed) -> P:
     held = {name: jnp.where(jnp.isnan(x), getattr(params, name), x) for name, x in fixed.items()}
     return dataclasses.replace(params, **held)
 
 
-def fixed_entries(params: P, fixed: Fixed) -> P:
+def fixed_entries[P: Parameters](params: P, fixed: Fixed) -> P:
     """A record like `params` that marks what is fixed."""
     none = jax.tree.map(lambda x: jnp.zeros(x.shape, bool), params)
     return dataclasses.replace(none, **{name: ~jnp.isnan(x) for name, x in fixed.items()})
 
 
-def along_regressors(params: P, marked: Array) -> P:
+def along_regressors[P: Parameters](params: P, marked: Array) -> P:
     """A record like `params` that marks the coefficients of the `marked` regressors."""
 
     def of_field(shape: tuple[int, ...], axes: tuple[str, ...]) -> Array:
@@ -35,7 +34,7 @@ def along_regressors(params: P, marked: Array) -> P:
     return type(params)(**{k: of_field(getattr(params, k).shape, x) for k, x in axes_of(params).items()})
 
 
-def count_regressors(params: P) -> int:
+def count_regressors[P: Parameters](params: P) -> int:
     """The length of the parameters' "regressor" axis, or zero if they have none."""
     for name, axes in axes_of(params).items():
         if "regressor" in axes:

@@ -1,6 +1,6 @@
 """What a fit of any model holds for one series, and what follows from that alone."""
 
-from typing import Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,10 +11,8 @@ from jts._optimize.status import Status, blank_unless, flag, is_usable, worst
 from jts._record import Parameters
 from jts._types import Tree
 
-P = TypeVar("P", bound=Parameters)
 
-
-class Estimate(NamedTuple, Generic[P]):
+class Estimate[P: Parameters](NamedTuple):
     """Parameters, the filter's state after the last point, and how the fit went.
 
     `details` is whatever else a family keeps from its fit. `fixed` marks the parameters that the user held at
@@ -51,24 +49,26 @@ class Filtered(NamedTuple):
     nobs: Array
 
 
-def at_given(params: P, state: Tree, n_params: Array | int, details: Tree = None) -> Estimate[P]:
+def at_given[P: Parameters](
+    params: P, state: Tree, n_params: Array | int, details: Tree = None
+) -> Estimate[P]:
     """An estimate that has seen no data, at parameters that were given and not fitted."""
     zero, none = jnp.zeros((), jax.tree.leaves(params)[0].dtype), jnp.int32(0)
     return Estimate(params, state, zero, none, jnp.int32(n_params), none, none, zero, details)
 
 
-def extended(estimate: Estimate[P], filtered: Filtered) -> Estimate[P]:
+def extended[P: Parameters](estimate: Estimate[P], filtered: Filtered) -> Estimate[P]:
     """The estimate after the further points that were `filtered`."""
     likelihood, nobs = estimate.log_likelihood + filtered.log_likelihood, estimate.nobs + filtered.nobs
     return estimate._replace(state=filtered.state, log_likelihood=likelihood, nobs=nobs)
 
 
-def flagged(estimate: Estimate[P], condition: Array, status: Status) -> Estimate[P]:
+def flagged[P: Parameters](estimate: Estimate[P], condition: Array, status: Status) -> Estimate[P]:
     """Gives the estimate this status if the condition holds, unless it has a graver one."""
     return estimate._replace(status=worst(estimate.status, flag(condition, status)))
 
 
-def apply_status(estimate: Estimate[P], differentiable: Array | None = None) -> Estimate[P]:
+def apply_status[P: Parameters](estimate: Estimate[P], differentiable: Array | None = None) -> Estimate[P]:
     """Makes the numbers agree with the status: NaN where unusable, and no gradient where failed."""
     degenerate = estimate.status == Status.DEGENERATE.value
     undefined = (estimate.status < Status.DEGENERATE.value) & ~jnp.isfinite(estimate.log_likelihood)

@@ -4,7 +4,7 @@ import abc
 import dataclasses
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -20,27 +20,25 @@ from jts._frames.future import Future, read_future
 from jts._frames.regressors import read_regressors
 from jts._optimize.status import Status, is_converged
 from jts._present.summary import Summary, Table, coefficient_table, count_table, spread_table, summarize
-from jts._record import Batch, describe_batch, with_labels
+from jts._record import Batch, Parameters, describe_batch, with_labels
 from jts._stats.distributions import TestResult
 from jts._tables import axis_names, flatten_fields, is_dated, matrix_frame, names_of_entries, series_frame
 from jts._types import Tree, UserData, Values
 from jts.core import criteria, engine
 from jts.core.dynamics import Dynamics
-from jts.core.estimate import Estimate, P, Predictions
+from jts.core.estimate import Estimate, Predictions
 from jts.core.failures import count_statuses, describe_statuses, warn_of_failures
 from jts.core.forecast import Forecast
 
 if TYPE_CHECKING:
     import pandas as pd
 
-F = TypeVar("F", bound=Forecast)
-FitType = TypeVar("FitType", bound="Fit")
 
 _MOST_IN_A_COVARIANCE = 2000  # Each parameter costs a pass over the data, and a row of a dense matrix.
 _ERRORS = "fitted", "residuals", "standardized"  # These `Predictions` are computed together.
 
 
-class Fit(Batch, abc.ABC, Generic[P, F]):
+class Fit[P: Parameters, F: Forecast](Batch, abc.ABC):
     """A fitted model, or a batch of them. Its methods map over the batch."""
 
     model: Any = dataclasses.field(metadata={"static": True})
@@ -403,7 +401,7 @@ class Fit(Batch, abc.ABC, Generic[P, F]):
         return read_future(exog, steps, self.batch_shape, self._labels, self._exog.shape[-1])
 
 
-def make_fit(
+def make_fit[FitType: Fit](
     cls: type[FitType], model: object, estimate: Estimate, y: Data, exog: Operand, *fields: Tree
 ) -> FitType:
     """Called by a model's public method. It keeps copies of the data, for what is computed on demand."""

@@ -17,6 +17,7 @@ from jts._frames.data import labelled
 from jts._frames.values import as_real
 from jts._record import Record, axes, without_labels
 from jts._tables import axes_of, columns_frame
+from jts._types import Field, Values
 from jts.core import student
 
 if TYPE_CHECKING:
@@ -24,6 +25,9 @@ if TYPE_CHECKING:
 
 
 SCORES = np.linspace(-3, 3, 25)  # Those of `Forecast.quantiles`.
+
+
+_NORMAL: Any = math.inf  # The degrees of freedom of the normal distribution.
 
 
 def _interpolated(quantiles: Array, z: Any) -> Array:
@@ -66,16 +70,16 @@ class Forecast(Record):
         [5.5] [5.] [8.48]
     """
 
-    mean: Array = axes("time")
-    std: Array = axes("time")
-    df: Array | float = dataclasses.field(default=math.inf, kw_only=True, metadata={"axes": ("time",)})
+    mean: Field = axes("time")
+    std: Field = axes("time")
+    df: Field = dataclasses.field(default=_NORMAL, kw_only=True, metadata={"axes": ("time",)})
     quantiles: Array | None = dataclasses.field(default=None, kw_only=True, metadata={"axes": None})
 
-    def quantile(self, probability: float) -> Array:
+    def quantile(self, probability: float) -> Values:
         """The value that each point falls below with this `probability`."""
         return self._like_mean(*self._at_scores(_probit(_one_probability(probability, "probability")), [1]))
 
-    def interval(self, level: float = 0.95) -> tuple[Array, Array]:
+    def interval(self, level: float = 0.95) -> tuple[Values, Values]:
         """The lower and upper bounds that cover each point with probability `level`."""
         lower, upper = self._at_scores(normal_quantile(_one_probability(level, "level")), [-1, 1])
         return self._like_mean(lower), self._like_mean(upper)
@@ -91,7 +95,7 @@ class Forecast(Record):
         distance = std / xp.sqrt(student.variance_ratio(xp, inverse_df)) * student.quantile(xp, z, inverse_df)
         return [mean + distance if sign > 0 else mean - distance for sign in signs]
 
-    def _like_mean(self, values: Array) -> Array:
+    def _like_mean(self, values: Array) -> Values:
         return labelled(values, axes_of(self)["mean"], self._labels)
 
     def to_frame(self, level: float | Sequence[float] = 0.95) -> "pd.DataFrame":
@@ -112,9 +116,7 @@ class Forecast(Record):
 class VectorForecast(Forecast):
     """A forecast of several variables, with the covariance of their errors at each step."""
 
-    mean: Array = axes("time", "variable")
-    std: Array = axes("time", "variable")
-    cov: Array = axes("time", "variable", "other")
-    df: Array | float = dataclasses.field(
-        default=math.inf, kw_only=True, metadata={"axes": ("time", "variable")}
-    )
+    mean: Field = axes("time", "variable")
+    std: Field = axes("time", "variable")
+    cov: Field = axes("time", "variable", "other")
+    df: Field = dataclasses.field(default=_NORMAL, kw_only=True, metadata={"axes": ("time", "variable")})

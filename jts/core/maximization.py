@@ -7,7 +7,7 @@ result come from the implicit function theorem.
 import abc
 from collections.abc import Callable
 from functools import partial
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 from jax import Array, lax
 
@@ -17,9 +17,10 @@ from jts._kernels.objective import Objective
 from jts._optimize.implicit import follow_minimum
 from jts._optimize.minimize import Minimum, Settings
 from jts._optimize.restarts import Problem, best_minimum
-from jts._types import Tree
+from jts._record import Parameters
+from jts._types import Regressors, SeriesOrSystem, Tree
 from jts.core.entries import Fixed, fixed_entries
-from jts.core.estimate import Estimate, P, apply_status
+from jts.core.estimate import Estimate, apply_status
 
 
 class Given(NamedTuple):
@@ -66,7 +67,7 @@ class Plan(NamedTuple):
     n_runs: Array | None = None
 
 
-class Likelihood(abc.ABC, Generic[P]):
+class Likelihood[P: Parameters](abc.ABC):
     """How to maximise a model's likelihood: a hashable object whose methods are functions of one series."""
 
     @abc.abstractmethod
@@ -83,7 +84,9 @@ class Likelihood(abc.ABC, Generic[P]):
 
 
 @per_series
-def search(likelihood: Likelihood[P], settings: Settings, given: Given, start: Tree) -> Solution:
+def search[P: Parameters](
+    likelihood: Likelihood[P], settings: Settings, given: Given, start: Tree
+) -> Solution:
     plan = likelihood.plan(settings, given, start)
     starts = plan.starts[: None if settings.restarts else 1]
     minimum, evaluations = best_minimum(
@@ -92,7 +95,9 @@ def search(likelihood: Likelihood[P], settings: Settings, given: Given, start: T
     return plan.judge(minimum)._replace(evaluations=evaluations)
 
 
-def following_the_data(likelihood: Likelihood[P], solution: Solution, given: Given) -> Solution:
+def following_the_data[P: Parameters](
+    likelihood: Likelihood[P], solution: Solution, given: Given
+) -> Solution:
     """The solution, with x as a differentiable function of the data that was searched."""
     objective, data = (
         likelihood.objective(),
@@ -103,7 +108,7 @@ def following_the_data(likelihood: Likelihood[P], solution: Solution, given: Giv
 
 
 @per_series
-def estimate_at(likelihood: Likelihood[P], solution: Solution, given: Given) -> Estimate[P]:
+def estimate_at[P: Parameters](likelihood: Likelihood[P], solution: Solution, given: Given) -> Estimate[P]:
     estimate = likelihood.estimate_at(solution, gate_gradient(solution.differentiable, given))
     estimate = estimate._replace(
         status=solution.status,
@@ -114,8 +119,13 @@ def estimate_at(likelihood: Likelihood[P], solution: Solution, given: Given) -> 
     return apply_status(estimate, solution.differentiable)
 
 
-def fit(
-    likelihood: Likelihood[P], settings: Settings, y: Array, exog: Array, fixed: Fixed, start: Tree
+def fit[P: Parameters](
+    likelihood: Likelihood[P],
+    settings: Settings,
+    y: SeriesOrSystem,
+    exog: Regressors,
+    fixed: Fixed,
+    start: Tree,
 ) -> Estimate[P]:
     given = Given(y, exog, fixed)
     solution = search(likelihood, settings, *lax.stop_gradient((given, start)))

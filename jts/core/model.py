@@ -3,7 +3,7 @@
 import abc
 import dataclasses
 from collections.abc import Mapping
-from typing import Any, ClassVar, Generic, dataclass_transform
+from typing import Any, ClassVar, dataclass_transform
 
 import numpy as np
 from jax import Array
@@ -14,14 +14,14 @@ from jts._frames import checks, matching
 from jts._frames.data import Data, read_either
 from jts._frames.future import read_future
 from jts._frames.regressors import read_regressors
-from jts._record import labels_of
+from jts._record import Parameters, labels_of
 from jts._tables import names_along
 from jts._types import UserData, Values
 from jts.core import arguments, engine
 from jts.core.dynamics import Dynamics
 from jts.core.entries import count_regressors
-from jts.core.estimate import Estimate, P
-from jts.core.fit import FitType, make_fit
+from jts.core.estimate import Estimate
+from jts.core.fit import Fit, make_fit
 from jts.core.fixing import read_fixed
 
 
@@ -33,7 +33,7 @@ def read_for(model: object, y: UserData, time_axis: int | None, name: str = "y")
 
 
 @dataclass_transform(frozen_default=True)
-class Model(abc.ABC, Generic[P, FitType]):
+class Model[P: Parameters, FitType: Fit](abc.ABC):
     """A specification that holds no data. Each subclass is a frozen dataclass, and so is hashable."""
 
     params_type: ClassVar[Any]
@@ -91,7 +91,7 @@ class Model(abc.ABC, Generic[P, FitType]):
         function = dynamics.specialized(data, regressors).log_likelihood
         return data.per_series(run(function, (), given, data.operand, regressors))
 
-    def _require_runnable(self, params: Operand) -> None:
+    def _require_runnable(self, params: Operand) -> None:  # noqa: B027
         """Refuses parameters that the model's filter cannot start from, if there are such."""
 
     def _make_params(self, given: dict[str, UserData], shapes: arguments.Shapes) -> P:

@@ -19,11 +19,12 @@ from jts._kernels.objective import Objective
 from jts._optimize.minimize import Minimum, Settings
 from jts._optimize.restarts import Problem
 from jts._optimize.status import Status, flag, is_converged, worst
+from jts._record import Parameters
 from jts._types import Tree
 from jts.core import engine
 from jts.core.dynamics import Dynamics
 from jts.core.entries import Fixed, fixed_entries, with_fixed
-from jts.core.estimate import Estimate, P
+from jts.core.estimate import Estimate
 from jts.core.maximization import Given, Likelihood, Plan, Solution
 
 
@@ -35,7 +36,7 @@ class Coordinates(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Restricted(Likelihood[P]):
+class Restricted[P: Parameters](Likelihood[P]):
     """The `start` of this search is the estimate without restrictions."""
 
     dynamics: Dynamics[P]

@@ -9,20 +9,19 @@ from jax import Array
 from jts._execution.execute import Operand, run
 from jts._frames import checks
 from jts._frames.data import Data
-from jts._record import with_labels
+from jts._record import Parameters, with_labels
 from jts._stats import normality, portmanteau
 from jts._stats.distributions import TestResult
 from jts._stats.gap_checks import may_be_broken
 from jts._types import Values
 from jts.core import criteria
-from jts.core.estimate import P
 from jts.core.fit import Fit
 from jts.core.forecast import Forecast
 
 _USUAL_LAGS = 10  # For the Ljung-Box test.
 
 
-class SeriesFit(Fit[P, Forecast]):
+class SeriesFit[P: Parameters](Fit[P, Forecast]):
     """A fitted model of one variable, or a batch of them. A `LikelihoodModel` gives this.
 
     Criteria are -2 log L plus a penalty for the parameters, any variance among them.

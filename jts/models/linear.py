@@ -8,11 +8,11 @@ from jax import Array
 from jts._execution.execute import run
 from jts._frames import checks
 from jts._frames.data import labelled
-from jts._record import Record, axes, labels_of, with_labels
-from jts._types import Values
+from jts._record import Parameters, Record, axes, labels_of, with_labels
+from jts._types import Field, Values
 from jts.core.dynamics import Dynamics
-from jts.core.estimate import P
-from jts.core.fit import F, Fit, FitType
+from jts.core.fit import Fit
+from jts.core.forecast import Forecast
 from jts.core.model import Model
 
 
@@ -25,11 +25,11 @@ class Roots(Record):
 
     one_row_per_series = True
 
-    ar: Array = axes("root")
-    ma: Array = axes("root")
+    ar: Field = axes("root")
+    ma: Field = axes("root")
 
 
-class LinearDynamics(Dynamics[P]):
+class LinearDynamics[P: Parameters](Dynamics[P]):
     """Adds the properties of the process; `LinearModel` describes each."""
 
     @abc.abstractmethod
@@ -51,7 +51,7 @@ class LinearDynamics(Dynamics[P]):
     def autocovariance(self, lags: int, params: P) -> Array: ...
 
 
-class LinearModel(Model[P, FitType]):
+class LinearModel[P: Parameters, FitType: Fit](Model[P, FitType]):
     @property
     @abc.abstractmethod
     def dynamics(self) -> LinearDynamics[P]: ...
@@ -90,7 +90,7 @@ class LinearModel(Model[P, FitType]):
         )
 
 
-class LinearFit(Fit[P, F]):
+class LinearFit[P: Parameters, F: Forecast](Fit[P, F]):
     @property
     def roots(self) -> Roots:
         """The roots of the AR and MA polynomials."""

@@ -22,7 +22,7 @@ def test_an_unseen_release_gets_the_plain_path(monkeypatch):
     def work(y):
         return jts.ewma(y, alpha=0.3), jts.MA(1).fit(y).log_likelihood
 
-    monkeypatch.setattr(jax, "__version_info__", (0, 11, 0))
+    monkeypatch.setattr(jax, "__version_info__", (0, 12, 2))
     assert "xla_cpu_small_call" in lowered_afresh(work).as_text()
     monkeypatch.setattr(jax, "__version_info__", (0, 99, 0))
     assert "xla_cpu_small_call" not in lowered_afresh(work).as_text()

@@ -19,7 +19,7 @@ def test_a_fit_compiles_as_whole_loops_on_cpu_only():
     traced = jax.jit(jts.ARIMA((0, 1, 1), (0, 1, 1, 4)).fit).trace(np.zeros(100))
     with platforms.select(platforms.CPU):
         on_cpu = traced.lower(lowering_platforms=("cpu",)).as_text()
-    marks = releases.dispatches_every_loop() or releases.dispatches_heavy_loops()
+    marks = releases.dispatches_heavy_loops()
     assert on_cpu.count('xla_cpu_small_call = "true"') == 2 * marks
     assert "xla_cpu_small_call" not in traced.lower(lowering_platforms=("cuda",)).as_text()
 

@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jts.core.estimate import P
+from jts._record import Parameters
 
 Bound = float | None
 
 
-def constrained(raw: P) -> P:
+def constrained[P: Parameters](raw: P) -> P:
     def of_field(x: Array, low: Bound, high: Bound) -> Array:
         if low is None:
             return x if high is None else high - jnp.exp(-x)
@@ -21,7 +21,7 @@ def constrained(raw: P) -> P:
     return _by_field(of_field, raw)
 
 
-def unconstrained(params: P) -> P:
+def unconstrained[P: Parameters](params: P) -> P:
     def of_field(x: Array, low: Bound, high: Bound) -> Array:
         if low is None:
             return x if high is None else -jnp.log(high - x)
@@ -30,11 +30,11 @@ def unconstrained(params: P) -> P:
     return _by_field(of_field, params)
 
 
-def count_bounds(params: P) -> P:
+def count_bounds[P: Parameters](params: P) -> P:
     """For each entry, whether it has no bound, one or two."""
     return _by_field(lambda x, *ends: jnp.full(x.shape, sum(end is not None for end in ends)), params)
 
 
-def _by_field(function: Callable[[Array, Bound, Bound], Array], params: P) -> P:
+def _by_field[P: Parameters](function: Callable[[Array, Bound, Bound], Array], params: P) -> P:
     bounds = {field.name: field.metadata.get("bounds", (None, None)) for field in dataclasses.fields(params)}
     return type(params)(**{name: function(getattr(params, name), *ends) for name, ends in bounds.items()})

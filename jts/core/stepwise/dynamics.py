@@ -19,9 +19,11 @@ from jts._kernels.floats import safe_sqrt
 from jts._kernels.masks import count_true, first_true, is_free_of_infinities
 from jts._kernels.products import row_sums
 from jts._optimize.status import Status
+from jts._record import Parameters
+from jts._types import Regressors, Series
 from jts.core import student
 from jts.core.dynamics import Dynamics, Spread
-from jts.core.estimate import Estimate, Filtered, P, Predictions, at_given, flagged
+from jts.core.estimate import Estimate, Filtered, Predictions, at_given, flagged
 from jts.core.forecast import SCORES, Forecast
 from jts.core.stepwise import recursion, simulation
 from jts.core.stepwise.recursion import Points, Recursion, Stepper, for_author, points_of
@@ -49,10 +51,10 @@ class StepwiseDetails(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class StepwiseDynamics(Dynamics[P]):
+class StepwiseDynamics[P: Parameters](Dynamics[P]):
     model: Recursion[P]
 
-    def first_estimate(self, params: P, y: Array, exog: Array) -> tuple[Estimate[P], Array]:
+    def first_estimate(self, params: P, y: Series, exog: Regressors) -> tuple[Estimate[P], Array]:
         points, zeros = points_of(y, exog), jnp.zeros_like(ravel_pytree(params)[0])
         state = recursion.first_state(self.model, params, *for_author(points))
         details = StepwiseDetails(
@@ -60,7 +62,7 @@ class StepwiseDynamics(Dynamics[P]):
         )
         return at_given(params, state, len(zeros), details), first_true(points.observed)
 
-    def filter(self, estimate: Estimate[P], y: Array, exog: Array, start: Array) -> Filtered:
+    def filter(self, estimate: Estimate[P], y: Series, exog: Regressors, start: Array) -> Filtered:
         params, stepper = estimate.params, Stepper.of(self.model, estimate.params, exog)
 
         def step(state: Array, point: Points) -> tuple[Array, tuple[Array, ...]]:
@@ -80,16 +82,16 @@ class StepwiseDynamics(Dynamics[P]):
         predictions = Predictions(fitted, y - fitted, *of_observed)
         return Filtered(state, predictions, row_sums(densities[None])[0], count_true(points.observed))
 
-    def after_given_sample(self, estimate: Estimate[P], y: Array, exog: Array) -> Estimate[P]:
+    def after_given_sample(self, estimate: Estimate[P], y: Series, exog: Regressors) -> Estimate[P]:
         return flagged(estimate, estimate.nobs == 0, Status.TOO_SHORT)
 
     @per_series
-    def log_likelihood(self, params: P, y: Array, exog: Array) -> Array:
+    def log_likelihood(self, params: P, y: Series, exog: Regressors) -> Array:
         finite = is_free_of_infinities(y, exog)
         params, y, exog = gate_gradient(finite, (params, y, exog))
         return jnp.where(finite, row_sums(self.log_densities(params, y, exog)[None])[0], jnp.nan)
 
-    def log_densities(self, params: P, y: Array, exog: Array) -> Array:
+    def log_densities(self, params: P, y: Series, exog: Regressors) -> Array:
         """By the author's faster way, if there is one. They are zero for missing points, in any order."""
         points = points_of(y, exog)
         own_y, own_exog = for_author(points)
@@ -98,7 +100,7 @@ class StepwiseDynamics(Dynamics[P]):
             return jnp.where(jnp.isnan(own_y), 0, densities)
         return jnp.where(points.observed, self.through_sample(params, y, exog).predictions.log_density, 0)
 
-    def forecast(self, uncertain: bool, estimate: Estimate[P], exog: Array) -> Forecast:
+    def forecast(self, uncertain: bool, estimate: Estimate[P], exog: Regressors) -> Forecast:
         """The paths are the same at every call, so a forecast is a smooth function of the estimates."""
         noise = simulation.even_noise(self.model.forecast_paths, len(exog), exog.dtype)
         paths = self._paths(False, noise, estimate, exog)
@@ -109,12 +111,12 @@ class StepwiseDynamics(Dynamics[P]):
         return Forecast(mean, std, df=jnp.full_like(mean, jnp.nan), quantiles=quantiles)
 
     def simulate_future(
-        self, uncertain: bool, shape: tuple[int, ...], key: Array, estimate: Estimate[P], exog: Array
+        self, uncertain: bool, shape: tuple[int, ...], key: Array, estimate: Estimate[P], exog: Regressors
     ) -> Array:
         paths = self._paths(uncertain, simulation.random_noise(key, math.prod(shape)), estimate, exog)
         return paths.values.T.reshape(*shape, len(exog))
 
-    def simulate(self, shape: tuple[int, ...], key: Array, params: P, exog: Array) -> Array:
+    def simulate(self, shape: tuple[int, ...], key: Array, params: P, exog: Regressors) -> Array:
         first, _ = self.first_estimate(params, *recursion.nominal_data(exog.shape[1], exog.dtype))
         return self.simulate_future(False, shape, key, first, exog)
 
@@ -130,12 +132,12 @@ class StepwiseDynamics(Dynamics[P]):
     def held(self, estimate: Estimate[P]) -> Array:
         return super().held(estimate) | estimate.details.at_bound
 
-    def spread(self, estimate: Estimate[P], y: Array, exog: Array) -> Spread:
+    def spread(self, estimate: Estimate[P], y: Series, exog: Regressors) -> Spread:
         """An estimate at its bound has no standard error, and those of the others take it as given."""
         spread = super().spread(estimate, y, exog)
         return spread._replace(known=spread.known & ~estimate.details.at_bound)
 
-    def _paths(self, uncertain: bool, noise: Noise, estimate: Estimate[P], exog: Array) -> Paths:
+    def _paths(self, uncertain: bool, noise: Noise, estimate: Estimate[P], exog: Regressors) -> Paths:
         stepper = Stepper.of(self.model, estimate.params, exog)
         if not uncertain:
             return simulation.paths(stepper, lambda *_: estimate.params, 1, estimate.state, noise, exog)

@@ -2,7 +2,7 @@
 
 import dataclasses
 from functools import partial
-from typing import Generic, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -19,9 +19,10 @@ from jts._kernels.products import combine, row_sums
 from jts._optimize.minimize import Evaluation, Minimum, Settings
 from jts._optimize.restarts import Problem
 from jts._optimize.status import Status, flag, is_converged, is_ok, worst
+from jts._record import Parameters
 from jts.core.collinearity import discards_too_much, redundant
 from jts.core.entries import Fixed, along_regressors, fixed_entries, with_fixed
-from jts.core.estimate import Estimate, P, extended
+from jts.core.estimate import Estimate, extended
 from jts.core.maximization import Given, Likelihood, Plan, Solution
 from jts.core.stepwise import bounds, recursion
 from jts.core.stepwise.dynamics import StepwiseDetails, StepwiseDynamics
@@ -31,7 +32,7 @@ _FARTHEST_START = 7  # A logit beyond this, which is 0.999, has too little slope
 _FLAT = 1e-3  # With less information than this about its logarithm or logit, a parameter is at its bound.
 
 
-class Coordinates(NamedTuple, Generic[P]):
+class Coordinates[P: Parameters](NamedTuple):
     """How x, which is zero at the first start, gives the raw parameters.
 
     A bounded parameter is a logarithm or a logit, and has no unit: its raw value is `origin + x`. Any other
@@ -57,7 +58,7 @@ Data = tuple[Coordinates, Given]
 
 
 @dataclasses.dataclass(frozen=True)
-class StepwiseLikelihood(Likelihood[P]):
+class StepwiseLikelihood[P: Parameters](Likelihood[P]):
     model: Recursion[P]
 
     def plan(self, settings: Settings, given: Given, start: P | None) -> Plan:

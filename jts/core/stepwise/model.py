@@ -18,9 +18,8 @@ from jts._frames.regressors import read_regressors
 from jts._present import schema
 from jts._record import Parameters, with_labels
 from jts._tables import axes_of
-from jts._types import UserData, Values
+from jts._types import Regressors, Series, UserData, Values
 from jts.core import arguments, maximization
-from jts.core.estimate import P
 from jts.core.fit import make_fit
 from jts.core.model import Model, read_for
 from jts.core.series_fit import SeriesFit
@@ -32,7 +31,7 @@ from jts.core.stepwise.recursion import Recursion
 _SECONDS_PER_VALUE = 1e-7  # About the least that a fit of a small model takes on one core.
 
 
-class LikelihoodModel(Recursion[P], Model[P, SeriesFit[P]]):
+class LikelihoodModel[P: Parameters](Recursion[P], Model[P, SeriesFit[P]]):
     """The base of your own models: write `starting_params`, `first_state` and `step` for one series.
 
     Derive from `LikelihoodModel[YourParameters]`. The class becomes a frozen dataclass, whose fields are the
@@ -132,19 +131,19 @@ class LikelihoodModel(Recursion[P], Model[P, SeriesFit[P]]):
 
 
 @functools.lru_cache(maxsize=256)
-def _types_of_params(model: Recursion[P], n_exog: int) -> P:
+def _types_of_params[P: Parameters](model: Recursion[P], n_exog: int) -> P:
     return jax.eval_shape(lambda: recursion.starts_of(model, *recursion.nominal_data(n_exog, np.float32))[0])
 
 
 @per_series
-def _first_start(model: Recursion[P], y: Array, exog: Array) -> P:
+def _first_start[P: Parameters](model: Recursion[P], y: Series, exog: Regressors) -> P:
     return recursion.starts_of(model, *recursion.for_author(recursion.points_of(y, exog)))[0]
 
 
-def _constrain(model: Recursion[P], n_exog: int, raw: Array) -> P:
+def _constrain[P: Parameters](model: Recursion[P], n_exog: int, raw: Array) -> P:
     like = jax.tree.map(lambda x: jax.numpy.zeros(x.shape, raw.dtype), _types_of_params(model, n_exog))
     return model.from_raw(ravel_pytree(like)[1](raw))
 
 
-def _unconstrain(model: Recursion[P], params: P) -> Array:
+def _unconstrain[P: Parameters](model: Recursion[P], params: P) -> Array:
     return ravel_pytree(model.to_raw(params))[0]

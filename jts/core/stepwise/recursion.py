@@ -2,7 +2,7 @@
 
 import abc
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar, Generic, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,23 +11,23 @@ from jax.flatten_util import ravel_pytree
 
 from jts._backend.indexing import stretch
 from jts._kernels.masks import first_true
+from jts._record import Parameters
 from jts._tables import axes_of
-from jts._types import Tree
+from jts._types import Regressors, Series, Tree
 from jts.core.distributions import Distribution
-from jts.core.estimate import P
 from jts.core.stepwise import bounds
 
 _NOMINAL_LENGTH = 32  # Of the series from which shapes are found when there is no data.
 
 
-class Recursion(abc.ABC, Generic[P]):
+class Recursion[P: Parameters](abc.ABC):
     """The part of a `LikelihoodModel` that its author writes, for one series and in JAX."""
 
     params_type: ClassVar[Any]
     forecast_paths: ClassVar[int] = 1200
 
     @abc.abstractmethod
-    def starting_params(self, y: Array, exog: Array) -> P | Sequence[P]:
+    def starting_params(self, y: Series, exog: Regressors) -> P | Sequence[P]:
         """Where the search begins, or a list of places to try.
 
         `y`, (T,), begins with its first observation. It is NaN in its gaps and may end in NaN as padding, so
@@ -35,7 +35,7 @@ class Recursion(abc.ABC, Generic[P]):
         """
 
     @abc.abstractmethod
-    def first_state(self, params: P, y: Array, exog: Array) -> Tree:
+    def first_state(self, params: P, y: Series, exog: Regressors) -> Tree:
         """The state before the first observation, as any pytree. The data is as in `starting_params`."""
 
     @abc.abstractmethod
@@ -61,14 +61,14 @@ class Recursion(abc.ABC, Generic[P]):
         """Inverts `from_raw`."""
         return bounds.unconstrained(params)
 
-    def log_densities(self, params: P, y: Array, exog: Array) -> Array | None:
+    def log_densities(self, params: P, y: Series, exog: Regressors) -> Array | None:
         """Optional: a faster way to the log density of every point, (T,), for the search and its errors.
 
         The data is as in `starting_params`. The results for missing points are ignored.
         """
         return None
 
-    def information(self, params: P, y: Array, exog: Array) -> Array | None:
+    def information(self, params: P, y: Series, exog: Regressors) -> Array | None:
         """Optional: a curvature for the search, such as Fisher's information, over the flattened `params`.
 
         By default it is estimated from the slopes of the points' log densities.
@@ -84,7 +84,7 @@ class Points(NamedTuple):
     observed: Array
 
 
-def points_of(y: Array, exog: Array) -> Points:
+def points_of(y: Series, exog: Regressors) -> Points:
     observed = jnp.isfinite(y) & jnp.isfinite(exog).all(1)
     return Points(jnp.where(observed, y, 0), jnp.where(jnp.isfinite(exog), exog, 0), observed)
 
@@ -100,7 +100,7 @@ def for_author(points: Points) -> tuple[Array, Array]:
     return from_start(points.y, jnp.nan), from_start(points.exog.T, 0).T
 
 
-def starts_of(model: Recursion[P], y: Array, exog: Array) -> list[P]:
+def starts_of[P: Parameters](model: Recursion[P], y: Series, exog: Regressors) -> list[P]:
     """The author's starting parameters as arrays of the data's dtype."""
     found = model.starting_params(y, exog)
     starts = []
@@ -123,19 +123,19 @@ def nominal_data(n_exog: int, dtype: jax.typing.DTypeLike) -> tuple[Array, Array
     return jnp.zeros(_NOMINAL_LENGTH, dtype), jnp.zeros((_NOMINAL_LENGTH, n_exog), dtype)
 
 
-def first_state(model: Recursion[P], params: P, y: Array, exog: Array) -> Array:
+def first_state[P: Parameters](model: Recursion[P], params: P, y: Series, exog: Regressors) -> Array:
     """The engine keeps a state as one real vector, which it can differentiate and save whatever its type."""
     return ravel_pytree(model.first_state(params, y, exog))[0].astype(y.dtype)
 
 
-class Stepper(NamedTuple, Generic[P]):
+class Stepper[P: Parameters](NamedTuple):
     """A model's steps on flattened states."""
 
     model: Recursion[P]
     unflatten: Callable[[Array], Tree]
 
     @classmethod
-    def of(cls, model: Recursion[P], params: P, exog: Array) -> "Stepper[P]":
+    def of(cls, model: Recursion[P], params: P, exog: Regressors) -> "Stepper[P]":
         types = jax.eval_shape(
             lambda x: model.first_state(x, *nominal_data(exog.shape[1], exog.dtype)), params
         )

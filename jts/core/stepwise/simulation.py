@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jts.core.estimate import P
+from jts._record import Parameters
+from jts._types import Regressors
 from jts.core.stepwise.recursion import Stepper
 
 _GOLDEN_RATIO = (1 + 5**0.5) / 2
@@ -52,13 +53,13 @@ def even_noise(count: int, steps: int, dtype: np.dtype) -> Noise:
     )
 
 
-def paths(
+def paths[P: Parameters](
     stepper: Stepper[P],
     draw_params: Callable[[Array, Array], P],
     stretch: Array | float,
     first: Array,
     noise: Noise,
-    exog: Array,
+    exog: Regressors,
 ) -> Paths:
     """Each starts at `first`, with its own parameters. Symmetric draws are `stretch` times as wide."""
 
@@ -83,5 +84,5 @@ def paths(
             step, first, (jnp.arange(len(exog), dtype=jnp.int32), jnp.nan_to_num(exog), uniforms)
         )[1]
 
-    found = jax.vmap(path, out_axes=1)(noise.keys, noise.signs.astype(first.dtype), noise.uniforms)
+    found = jax.vmap(path, out_axes=1)(noise.keys, jnp.asarray(noise.signs, first.dtype), noise.uniforms)
     return jax.tree.map(lambda x: jnp.where(jnp.isfinite(exog).all(1, keepdims=True), x, jnp.nan), found)

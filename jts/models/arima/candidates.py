@@ -12,6 +12,7 @@ from jax import Array
 
 from jts._kernels import shifts
 from jts._kernels.masks import count_true
+from jts._types import Regressors, Series
 from jts.models.arima.differencing import Diagnosis
 from jts.models.arima.sample import Basis, Sample, find_basis, in_basis, prepare, with_only
 from jts.models.arima.spec import Spec
@@ -41,7 +42,7 @@ class Family(NamedTuple):
 
 
 def family_of(
-    spec: Spec, may_have_gaps: bool, y: Array, exog: Array, diagnosis: Diagnosis
+    spec: Spec, may_have_gaps: bool, y: Series, exog: Regressors, diagnosis: Diagnosis
 ) -> tuple[Family, Sample, Basis]:
     """Also returns the unscaled sample. The constant on offer is a mean or, if differenced, a drift."""
     differences = diagnosis.differences

@@ -12,6 +12,7 @@ from jts._kernels.masks import after_last_true, count_true, first_true
 from jts._optimize.status import is_ok
 from jts._stats import detrending, evidence, kpss, seasonality
 from jts._stats.moments import center
+from jts._types import Regressors, Series
 from jts.models.arima import jumps, outliers
 from jts.models.arima.spec import Spec
 
@@ -39,7 +40,7 @@ class Diagnosis(NamedTuple):
 
 @per_series
 def choose_differences(
-    spec: Spec, y: Array, exog: Array, *, max_outliers: int = outliers.MAX_OUTLIERS
+    spec: Spec, y: Series, exog: Regressors, *, max_outliers: int = outliers.MAX_OUTLIERS
 ) -> Diagnosis:
     """A seasonal difference for a strong season, then ordinary ones until no trend is left."""
     if exog.shape[1]:
@@ -59,7 +60,7 @@ def choose_differences(
     return Diagnosis(jnp.stack([ordinary, seasonal.astype(jnp.int32)]), has_season, aside, allowed)
 
 
-def _find_season(period: int, observed: Array, y: Array) -> tuple[Array, Array]:
+def _find_season(period: int, observed: Array, y: Series) -> tuple[Array, Array]:
     """Whether a season that evolves, or else a fixed one, is strong and beyond chance; and the former."""
     count, (strength, season) = count_true(jnp.isfinite(y)), seasonality.seasonal_strength(period, y)
     # The pattern takes a degree of freedom for each season, and the trend about one for each cycle.
@@ -80,24 +81,24 @@ def _span(observed: Array) -> Array:
     return after_last_true(observed) - first_true(observed)
 
 
-def _ordinary_differences(most: int, y: Array) -> Array:
+def _ordinary_differences(most: int, y: Series) -> Array:
     """As many as KPSS asks for, and more if that would leave a plain line."""
 
-    def test(y: Array, _: None) -> tuple[Array, tuple[Array, Array]]:
+    def test(y: Series, _: None) -> tuple[Array, tuple[Array, Array]]:
         return y - shifts.lagged(y, 1), (_fails_kpss(y), _is_line(y))
 
     fails, is_line = (jnp.append(x, False) for x in lax.scan(test, y, length=most)[1])
     return jnp.maximum(first_true(~(fails | is_line)), after_last_true(is_line))
 
 
-def _fails_kpss(y: Array) -> Array:
+def _fails_kpss(y: Series) -> Array:
     count = count_true(jnp.isfinite(y))
     lags = (4 * (count.astype(y.dtype) / 100) ** 0.25 + 1e-4).astype(jnp.int32)
     statistic, _lags, _count, status = kpss.kpss_statistic("c", lags, y)
     return is_ok(status) & (statistic > kpss.critical_value("c", 0.05)) & (count >= _FEWEST_FOR_KPSS)
 
 
-def _is_line(y: Array) -> Array:
+def _is_line(y: Series) -> Array:
     line = evidence.fit_line(y)
     explained, chance = evidence.of_line(line)
     return (explained > _STRONG_LINE) & (chance < _LINE_CHANCE) & (line.nobs >= _FEWEST_ON_LINE)

@@ -12,6 +12,7 @@ from jts._frames.data import Data, may_have_gaps
 from jts._kernels import polynomials, schur, shifts
 from jts._kernels.masks import count_true
 from jts._optimize.status import Status
+from jts._types import Regressors, Series
 from jts.core.dynamics import Spread
 from jts.core.estimate import Estimate, Filtered, flagged
 from jts.core.forecast import Forecast
@@ -35,20 +36,20 @@ class ARIMADynamics(LinearDynamics[ARIMAParams]):
     def specialized(self, y: Data, exog: Operand) -> Self:
         return dataclasses.replace(self, may_have_gaps=may_have_gaps(y, exog))
 
-    def first_estimate(self, params: ARIMAParams, y: Array, exog: Array) -> tuple[ARIMAEstimate, Array]:
+    def first_estimate(self, params: ARIMAParams, y: Series, exog: Regressors) -> tuple[ARIMAEstimate, Array]:
         return filtering.first_estimate(self.spec, params, y, exog)
 
-    def rewind(self, estimate: ARIMAEstimate, y: Array, exog: Array) -> tuple[ARIMAEstimate, Array]:
+    def rewind(self, estimate: ARIMAEstimate, y: Series, exog: Regressors) -> tuple[ARIMAEstimate, Array]:
         first, start = filtering.first_estimate(
             self.spec, estimate.params, y, exog, estimate.details.differences
         )
         return estimate._replace(state=first.state._replace(origin=estimate.state.origin)), start
 
-    def filter(self, estimate: ARIMAEstimate, y: Array, exog: Array, start: Array) -> Filtered:
+    def filter(self, estimate: ARIMAEstimate, y: Series, exog: Regressors, start: Array) -> Filtered:
         step = filtering.filter_from(self.spec, estimate, y, exog, start)
         return filtering.filtered(step, estimate.params.sigma2, y)
 
-    def after_given_sample(self, estimate: ARIMAEstimate, y: Array, exog: Array) -> ARIMAEstimate:
+    def after_given_sample(self, estimate: ARIMAEstimate, y: Series, exog: Regressors) -> ARIMAEstimate:
         size = (
             self.spec.n_trend + exog.shape[1]
         )  # With the shapes of a fit, this can stand in for one under jit.
@@ -57,18 +58,18 @@ class ARIMADynamics(LinearDynamics[ARIMAParams]):
             estimate, count_true(is_observed(y, exog)) < max(self.spec.n_lost, 1), Status.TOO_SHORT
         )
 
-    def log_likelihood(self, params: ARIMAParams, y: Array, exog: Array) -> Array:
+    def log_likelihood(self, params: ARIMAParams, y: Series, exog: Regressors) -> Array:
         return likelihood.log_likelihood(self.spec, self.may_have_gaps, params, y, exog)
 
-    def forecast(self, uncertain: bool, estimate: ARIMAEstimate, exog: Array) -> Forecast:
+    def forecast(self, uncertain: bool, estimate: ARIMAEstimate, exog: Regressors) -> Forecast:
         return forecasting.forecast(self.spec, uncertain, estimate, exog)
 
     def simulate_future(
-        self, uncertain: bool, shape: tuple[int, ...], key: Array, estimate: ARIMAEstimate, exog: Array
+        self, uncertain: bool, shape: tuple[int, ...], key: Array, estimate: ARIMAEstimate, exog: Regressors
     ) -> Array:
         return forecasting.simulate_future(self.spec, uncertain, shape, key, estimate, exog)
 
-    def simulate(self, shape: tuple[int, ...], key: Array, params: ARIMAParams, exog: Array) -> Array:
+    def simulate(self, shape: tuple[int, ...], key: Array, params: ARIMAParams, exog: Regressors) -> Array:
         return forecasting.simulate(self.spec, shape, key, params, exog)
 
     def dropped(self, estimate: ARIMAEstimate) -> Array:
@@ -78,7 +79,7 @@ class ARIMADynamics(LinearDynamics[ARIMAParams]):
     def degrees_of_freedom(self, estimate: ARIMAEstimate) -> tuple[Array, Array]:
         return forecasting.degrees_of_freedom(estimate)
 
-    def spread(self, estimate: ARIMAEstimate, y: Array, exog: Array) -> Spread:
+    def spread(self, estimate: ARIMAEstimate, y: Series, exog: Regressors) -> Spread:
         return information.spread(self.spec, self.may_have_gaps, estimate, y, exog)
 
     @per_series

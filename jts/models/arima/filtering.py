@@ -9,6 +9,7 @@ from jax import Array, lax
 from jts._kernels import diffuse, gaussian, kalman
 from jts._kernels.masks import count_true, first_true
 from jts._kernels.products import combine
+from jts._types import Regressors, Series
 from jts.core.estimate import Estimate, Filtered, Predictions, at_given
 from jts.models.arima import likelihood, sample, uncertainty
 from jts.models.arima.spec import ARIMAParams, Spec, difference_polynomial, factors_of, regression_of
@@ -62,7 +63,7 @@ class Step(NamedTuple):
 
 
 def first_estimate(
-    spec: Spec, params: ARIMAParams, y: Array, exog: Array, differences: Array | None = None
+    spec: Spec, params: ARIMAParams, y: Series, exog: Regressors, differences: Array | None = None
 ) -> tuple[Estimate[ARIMAParams], Array]:
     """The estimate before the first observation of `y`, and the position of that observation."""
     start, lost = first_true(sample.is_observed(y, exog)), sample.n_lost(spec, differences)
@@ -85,11 +86,13 @@ def with_uncertainty(estimate: Estimate[ARIMAParams], known: Uncertainty) -> Est
     return estimate._replace(state=estimate.state._replace(uncertainty=known))
 
 
-def design_without_gaps(spec: Spec, exog: Array, first_time: Array) -> Array:
+def design_without_gaps(spec: Spec, exog: Regressors, first_time: Array) -> Array:
     return sample.design(spec, jnp.where(jnp.isfinite(exog), exog, 0), first_time)
 
 
-def filter_from(spec: Spec, estimate: Estimate[ARIMAParams], y: Array, exog: Array, start: Array) -> Step:
+def filter_from(
+    spec: Spec, estimate: Estimate[ARIMAParams], y: Series, exog: Regressors, start: Array
+) -> Step:
     """Filters `y[start:]`, and with the same gains each direction of the regression's error."""
     params, state = estimate.params, estimate.state
     factors, difference = (
@@ -134,7 +137,7 @@ def filter_from(spec: Spec, estimate: Estimate[ARIMAParams], y: Array, exog: Arr
 
 
 def through_fitted_sample(
-    spec: Spec, first: Estimate[ARIMAParams], basis: Array, y: Array, exog: Array, start: Array
+    spec: Spec, first: Estimate[ARIMAParams], basis: Array, y: Series, exog: Regressors, start: Array
 ) -> Step:
     """`filter_from` for the data that gave the estimates. The rows of `basis` span the fitted regression."""
     trial = uncertainty.certain(len(basis), len(basis), first.state.mean)._replace(directions=basis)
@@ -145,7 +148,7 @@ def through_fitted_sample(
     return step._replace(state=step.state._replace(uncertainty=known))
 
 
-def filtered(step: Step, sigma2: Array, y: Array) -> Filtered:
+def filtered(step: Step, sigma2: Array, y: Series) -> Filtered:
     """The step's results at the variance `sigma2`."""
     residuals = y - step.predictions
     counts, errors = ~jnp.isnan(residuals), step.innovations[0] / jnp.sqrt(sigma2)

@@ -8,7 +8,7 @@ import dataclasses
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -48,8 +48,6 @@ from jts.models.arima.spec import (
     to_angles,
 )
 from jts.models.arima.starts import choose_starts
-
-Result = TypeVar("Result")
 
 _MOST_DIGITS = 0.75  # Beyond this share of `digits_lost`, rounding error could pose as a better fit.
 _AR_EDGE = 0.45  # From this share on, the AR part counts as having a unit root.
@@ -103,7 +101,7 @@ def _scaled(sample: Sample, basis: Array) -> Sample:
     return in_basis(sample, basis)._replace(fixed=sample.fixed | variance)
 
 
-def _filter_at(spec: Spec, make: Callable[..., Result], x: Array, sample: Sample) -> Result:
+def _filter_at[Result](spec: Spec, make: Callable[..., Result], x: Array, sample: Sample) -> Result:
     return make(spec, _factors_at(spec, x, sample.fixed), split(spec, x)[1], sample)
 
 

@@ -10,6 +10,7 @@ from jts._kernels import kalman, polynomials, shifts
 from jts._kernels.floats import safe_sqrt
 from jts._kernels.masks import count_true
 from jts._kernels.products import combine
+from jts._types import Regressors
 from jts.core import student
 from jts.core.estimate import Estimate
 from jts.core.forecast import Forecast
@@ -49,7 +50,7 @@ class _Outlook(NamedTuple):
     inverse_dfs: Array
 
 
-def _outlook(spec: Spec, uncertain: bool, estimate: Estimate[ARIMAParams], exog: Array) -> _Outlook:
+def _outlook(spec: Spec, uncertain: bool, estimate: Estimate[ARIMAParams], exog: Regressors) -> _Outlook:
     """Runs the filter through the future as through a gap."""
     params, steps = estimate.params, len(exog)
     if not uncertain:
@@ -84,7 +85,7 @@ def _with_lag_errors(spec: Spec, estimate: Estimate[ARIMAParams], variances: Arr
     return uncertainty.with_lag_errors(spec, lags, n_constants, nobs, weights, variances)
 
 
-def forecast(spec: Spec, uncertain: bool, estimate: Estimate[ARIMAParams], exog: Array) -> Forecast:
+def forecast(spec: Spec, uncertain: bool, estimate: Estimate[ARIMAParams], exog: Regressors) -> Forecast:
     outlook = _outlook(spec, uncertain, estimate, exog)
     std, df = student.std_and_df(outlook.squared_scale, outlook.inverse_dfs)
     return Forecast(outlook.mean, std, df=df)
@@ -104,7 +105,7 @@ def simulate_future(
     shape: tuple[int, ...],
     key: Array,
     estimate: Estimate[ARIMAParams],
-    exog: Array,
+    exog: Regressors,
 ) -> Array:
     outlook, errors = (
         _outlook(spec, uncertain, estimate, exog),
@@ -118,7 +119,7 @@ def simulate_future(
     return jnp.expand_dims(outlook.mean, range(len(shape))) + errors
 
 
-def simulate(spec: Spec, shape: tuple[int, ...], key: Array, params: ARIMAParams, exog: Array) -> Array:
+def simulate(spec: Spec, shape: tuple[int, ...], key: Array, params: ARIMAParams, exog: Regressors) -> Array:
     """Draws whose ARMA part is stationary from the start; integration begins at zero."""
     first, _ = filtering.first_estimate(spec, params, jnp.zeros(len(exog), exog.dtype), exog)
     mean = combine(regression_of(spec, params), filtering.design_without_gaps(spec, exog, jnp.int32(1)))

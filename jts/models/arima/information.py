@@ -9,6 +9,7 @@ from jax.flatten_util import ravel_pytree
 
 from jts._kernels.elimination import inverse_where
 from jts._kernels.products import combine
+from jts._types import Regressors, Series
 from jts.core.dynamics import Spread
 from jts.core.estimate import Estimate
 from jts.models.arima import likelihood
@@ -16,7 +17,9 @@ from jts.models.arima.sample import find_basis, in_basis, prepare, with_only
 from jts.models.arima.spec import ARIMAParams, Spec, assemble, factors_of, regression_of, split
 
 
-def spread(spec: Spec, may_have_gaps: bool, estimate: Estimate[ARIMAParams], y: Array, exog: Array) -> Spread:
+def spread(
+    spec: Spec, may_have_gaps: bool, estimate: Estimate[ARIMAParams], y: Series, exog: Regressors
+) -> Spread:
     params, details, k = estimate.params, estimate.details, spec.n_arma
     sample = prepare(spec, may_have_gaps, y, exog, details.differences)
     # In units of the shocks, around the estimate, the information is well scaled.

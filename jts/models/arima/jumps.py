@@ -13,6 +13,7 @@ from jax import Array
 
 from jts._backend import loops
 from jts._kernels import polynomials, shifts
+from jts._types import Series
 from jts.models.arima.spec import Factors, Spec
 
 _HORIZON = 24  # The steps over which the response is held down.
@@ -38,7 +39,7 @@ class _Past(NamedTuple):
     highest: Array
 
 
-def allowed_response(y: Array) -> Array:
+def allowed_response(y: Series) -> Array:
     """The largest multiple of a shock that a model of `y` may pass on; infinite if it ends in no jump."""
     past = _summarize(y)
     n_recent = jnp.minimum(_RECENT, past.n_bends // 3)
@@ -48,7 +49,7 @@ def allowed_response(y: Array) -> Array:
     return jnp.where(recent.max() > _UNUSUAL * jnp.maximum(usual, 0), allowed, jnp.inf)
 
 
-def _summarize(y: Array) -> _Past:
+def _summarize(y: Series) -> _Past:
     def step(carry: tuple[_Past, Array], x: Array) -> tuple[tuple[_Past, Array], None]:
         past, distance = carry
         bend = jnp.abs(x - past.level - past.slope * distance)

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -15,6 +14,7 @@ from jts._kernels.gaussian import Innovations
 from jts._kernels.masks import after_last_true, count_true, is_free_of_infinities
 from jts._kernels.objective import Objective
 from jts._kernels.products import combine
+from jts._types import Regressors, Series
 from jts.models.arima.sample import Sample, prepare
 from jts.models.arima.spec import (
     SIGNS,
@@ -29,7 +29,6 @@ from jts.models.arima.spec import (
 
 Filter = Callable[[Spec, Factors, Array, Sample], Innovations]
 FastFilter = Callable[[Spec, Factors, Array, Sample], gaussian.Filter]
-Result = TypeVar("Result")
 
 # The usual filters lose digits like the square of a model's range of gains over the frequencies.
 _WIDEST_GAIN = 1000
@@ -105,7 +104,7 @@ def _on_filled_changes(spec: Spec, factors: Factors, regression: Array, sample: 
     )
 
 
-def with_cheapest_filter(
+def with_cheapest_filter[Result](
     spec: Spec, has_gaps: Array | bool | None, sample: Sample, use: Callable[[FastFilter], Result]
 ) -> Result:
     """Calls `use` with the filter to take. Only Kalman's allows many gaps, or can be parallel in time."""
@@ -170,7 +169,9 @@ def sample_log_likelihood(spec: Spec, innovations: Filter, x: Array, sample: Sam
     return gaussian.log_likelihood(innovations(spec, factors, rest[:-1], sample), sample.nobs, rest[-1])
 
 
-def log_likelihood(spec: Spec, may_have_gaps: bool, params: ARIMAParams, y: Array, exog: Array) -> Array:
+def log_likelihood(
+    spec: Spec, may_have_gaps: bool, params: ARIMAParams, y: Series, exog: Regressors
+) -> Array:
     """The log-likelihood of one series: NaN if it holds an infinity or the model is not stationary."""
 
     def of_data(innovations: Filter, scan: Callable, x: Array, data: tuple[Array, Array]) -> Array:

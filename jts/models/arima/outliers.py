@@ -14,6 +14,7 @@ from jts._backend import loops
 from jts._backend.indexing import element
 from jts._kernels.masks import after_last_true, count_true
 from jts._stats import evidence
+from jts._types import Regressors, Series
 from jts.models.arima.sample import is_observed
 
 MAX_OUTLIERS = 3  # More than a few are part of the process, as in intermittent demand.
@@ -32,7 +33,7 @@ class _Comparison(NamedTuple):
     n_steps: Array
 
 
-def find(period: int, max_outliers: int, y: Array) -> Array:
+def find(period: int, max_outliers: int, y: Series) -> Array:
     """Drops the worst few points in turn, and marks them up to the last that stands out (Rosner 1983)."""
     observed = jnp.isfinite(y)
 
@@ -66,7 +67,7 @@ def less_a_new_level(observed: Array, outliers: Array) -> Array:
     return outliers & ~(trailing & (count_true(trailing) > 1))
 
 
-def filled(period: int, outliers: Array, y: Array, exog: Array) -> tuple[Array, Array]:
+def filled(period: int, outliers: Array, y: Series, exog: Regressors) -> tuple[Array, Array]:
     """The data with each outlier taken from the cycles beside it. Regressors follow, to keep their effect."""
     if not period:
         return y, exog
@@ -75,7 +76,7 @@ def filled(period: int, outliers: Array, y: Array, exog: Array) -> tuple[Array, 
     return rows[-1], rows[:-1].T
 
 
-def _compare(period: int, sound: Array, y: Array) -> _Comparison:
+def _compare(period: int, sound: Array, y: Series) -> _Comparison:
     """Compares every point with the nearest `sound` ones of its season."""
     values, is_sound = loops.in_blocks((jnp.where(jnp.isfinite(y), y, 0), sound), period)
 

@@ -17,6 +17,7 @@ from jts._kernels.objective import Objective
 from jts._kernels.products import combine, inner_products
 from jts._optimize import minimize
 from jts._optimize.status import is_usable
+from jts._types import Regressors, Series
 from jts.core import maximization
 from jts.core.estimate import Estimate
 from jts.core.maximization import Given
@@ -38,7 +39,7 @@ def _profile(
     return (errors + combine(best, slopes), log_det), best
 
 
-def _member(spec: Spec, may_have_gaps: bool, y: Array, exog: Array) -> tuple[Sample, Basis, Array]:
+def _member(spec: Spec, may_have_gaps: bool, y: Series, exog: Regressors) -> tuple[Sample, Basis, Array]:
     """A series' sample and basis, and whether it can contribute."""
     sample = prepare(spec, may_have_gaps, y, exog)
     basis = find_basis(spec, sample)
@@ -47,7 +48,9 @@ def _member(spec: Spec, may_have_gaps: bool, y: Array, exog: Array) -> tuple[Sam
 
 
 @per_series
-def evaluate(spec: Spec, may_have_gaps: bool, angles: Array, y: Array, exog: Array) -> minimize.Evaluation:
+def evaluate(
+    spec: Spec, may_have_gaps: bool, angles: Array, y: Series, exog: Regressors
+) -> minimize.Evaluation:
     """One series' share of the loss, its gradient and its curvature."""
     sample, basis, usable = _member(spec, may_have_gaps, y, exog)
     scaled = in_basis(sample, basis.matrix)
@@ -70,12 +73,12 @@ def _loss(spec: Spec, may_have_gaps: bool) -> Objective:
     return likelihood.objective(share, condense=False)
 
 
-def gradient(spec: Spec, may_have_gaps: bool, angles: Array, y: Array, exog: Array) -> Array:
+def gradient(spec: Spec, may_have_gaps: bool, angles: Array, y: Series, exog: Regressors) -> Array:
     """One series' share of the gradient, differentiable by the data."""
     return _loss(spec, may_have_gaps).gradient(angles, (y, exog))
 
 
-def hessian(spec: Spec, may_have_gaps: bool, angles: Array, y: Array, exog: Array) -> Array:
+def hessian(spec: Spec, may_have_gaps: bool, angles: Array, y: Series, exog: Regressors) -> Array:
     """One series' share of the Hessian."""
     return _loss(spec, may_have_gaps).hessian(angles, (y, exog))
 
@@ -88,8 +91,8 @@ def conclude(
     minimum: minimize.Minimum,
     curvature: Array,
     nobs: Array,
-    y: Array,
-    exog: Array,
+    y: Series,
+    exog: Regressors,
 ) -> Estimate:
     """One series' estimate at the pooled minimum, which about `nobs` points are behind."""
     sample, basis, usable = _member(spec, may_have_gaps, y, exog)

@@ -11,6 +11,7 @@ from jts._kernels.elimination import orthogonalize
 from jts._kernels.floats import epsilon
 from jts._kernels.masks import after_last_true, count_true, first_true, is_free_of_infinities
 from jts._kernels.products import combine, inner_products
+from jts._types import Regressors, Series
 from jts.core.collinearity import discards_too_much, norms, redundant
 from jts.core.entries import Fixed
 from jts.models.arima.spec import Spec, difference_polynomial
@@ -40,13 +41,13 @@ class Sample(NamedTuple):
     fixed: Fixed
 
 
-def design(spec: Spec, exog: Array, first_time: Array) -> Array:
+def design(spec: Spec, exog: Regressors, first_time: Array) -> Array:
     """The regressors as rows: those of the user, a constant, and time."""
     time = (first_time + jnp.arange(len(exog))).astype(exog.dtype)[None]
     return jnp.concatenate([exog.T] + [jnp.ones_like(time)] * spec.has_mean + [time] * spec.has_drift)
 
 
-def is_observed(y: Array, exog: Array) -> Array:
+def is_observed(y: Series, exog: Regressors) -> Array:
     """A point counts if it and all its regressors are there."""
     return jnp.isfinite(y) & jnp.isfinite(exog).all(1)
 
@@ -56,13 +57,13 @@ def n_lost(spec: Spec, orders: Array | None) -> Array | int:
     return spec.n_lost if orders is None else orders[0] + spec.period * orders[1]
 
 
-def origin_of(y: Array, start: Array, lost: Array | int) -> Array:
+def origin_of(y: Series, start: Array, lost: Array | int) -> Array:
     """The level to measure a differenced series from, so that a large one costs no digits."""
     first = lax.stop_gradient(element(y, start))
     return jnp.where((lost > 0) & jnp.isfinite(first), first, 0)
 
 
-def fixed_regression(spec: Spec, fixed: Fixed, exog: Array) -> Array:
+def fixed_regression(spec: Spec, fixed: Fixed, exog: Regressors) -> Array:
     """The coefficients of the `design` that are fixed, and NaN for the others."""
     sizes = {"exog": exog.shape[1], "mean": int(spec.has_mean), "drift": int(spec.has_drift)}
     return jnp.concatenate(
@@ -73,8 +74,8 @@ def fixed_regression(spec: Spec, fixed: Fixed, exog: Array) -> Array:
 def prepare(
     spec: Spec,
     may_have_gaps: bool,
-    y: Array,
-    exog: Array,
+    y: Series,
+    exog: Regressors,
     orders: Array | None = None,
     fixed: Fixed | None = None,
 ) -> Sample:

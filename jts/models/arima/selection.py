@@ -19,6 +19,7 @@ from jts._kernels.masks import best_index, count_true
 from jts._optimize.driver import Run, Strategy, drive
 from jts._optimize.minimize import Evaluation, Minimum, Settings, unstarted
 from jts._optimize.status import Status, is_converged, is_usable
+from jts._types import Regressors, Series
 from jts.core import criteria, maximization
 from jts.core.estimate import Estimate
 from jts.core.maximization import Given, Solution
@@ -134,7 +135,7 @@ def _strategy(spec: Spec, max_order: int, may_have_gaps: bool) -> Strategy:
 
 @per_series
 def search(
-    spec: Spec, max_order: int, may_have_gaps: bool, y: Array, exog: Array, diagnosis: Diagnosis
+    spec: Spec, max_order: int, may_have_gaps: bool, y: Series, exog: Regressors, diagnosis: Diagnosis
 ) -> Solution:
     """Moves to the first neighbour with a lower AICc until there is none, then polishes."""
     y, exog = outliers.filled(spec.period, diagnosis.outliers, y, exog)
@@ -157,7 +158,7 @@ def search(
 
 
 def fit(
-    spec: Spec, max_order: int, max_outliers: int, may_have_gaps: bool, y: Array, exog: Array
+    spec: Spec, max_order: int, max_outliers: int, may_have_gaps: bool, y: Series, exog: Regressors
 ) -> tuple[Estimate, Array]:
     """Selects and fits one series, also returned without its outliers. Derivatives hold the choices fixed."""
     frozen = lax.stop_gradient((y, exog))

@@ -13,6 +13,7 @@ from jts._covariance import limits
 from jts._kernels import polynomials, shifts
 from jts._kernels.floats import epsilon
 from jts._record import Parameters, axes
+from jts._types import Field
 
 SIGNS = 1, -1, 1, -1  # These turn each of the `Factors` into the coefficients of an autoregression.
 
@@ -36,14 +37,14 @@ class ARIMAParams(Parameters):
     t is 1 at the first observation. Terms that the model lacks are empty or zero.
     """
 
-    ar: Array = axes("order")
-    ma: Array = axes("order")
-    seasonal_ar: Array = axes("order")
-    seasonal_ma: Array = axes("order")
-    mean: Array = axes()
-    drift: Array = axes()
-    exog: Array = axes("regressor")
-    sigma2: Array = axes()
+    ar: Field = axes("order")
+    ma: Field = axes("order")
+    seasonal_ar: Field = axes("order")
+    seasonal_ma: Field = axes("order")
+    mean: Field = axes()
+    drift: Field = axes()
+    exog: Field = axes("regressor")
+    sigma2: Field = axes()
 
 
 class Factors(NamedTuple):

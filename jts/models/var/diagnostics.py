@@ -14,6 +14,7 @@ from jts._kernels.masks import count_true
 from jts._optimize.status import is_converged
 from jts._stats import gaps
 from jts._stats.distributions import TestResult, chi_square_test, f_test, squared_singular_values, wilks_test
+from jts._types import Regressors, System
 from jts.core.estimate import Estimate
 from jts.models.var import filtering, regression, varma_spec
 from jts.models.var.form import Spec
@@ -54,8 +55,8 @@ def instantaneous_causality(
     effect: tuple[int, ...],
     small_sample: bool,
     estimate: Estimate,
-    y: Array,
-    exog: Array,
+    y: System,
+    exog: Regressors,
 ) -> TestResult:
     """Tests that the shocks of `cause` and of `effect` are uncorrelated, by their canonical correlations."""
     corr, first = correlation_of(filtering.reported_form(spec, estimate).cov), len(cause)
@@ -73,7 +74,7 @@ def instantaneous_causality(
 
 
 def _rows_behind_correlations(
-    spec: Spec, lags: int, cause: tuple[int, ...], effect: tuple[int, ...], y: Array, exog: Array
+    spec: Spec, lags: int, cause: tuple[int, ...], effect: tuple[int, ...], y: System, exog: Regressors
 ) -> Array:
     """Least squares uses rows with complete lags; an exact likelihood uses every pair that is observed."""
     if spec.conditional:

@@ -9,9 +9,11 @@ from jax import Array
 from jts._backend.per_series import per_series
 from jts._kernels import polynomials
 from jts._optimize.status import Status
+from jts._record import Parameters
 from jts._tables import axes_of
+from jts._types import Regressors, System
 from jts.core.dynamics import Spread
-from jts.core.estimate import Estimate, Filtered, P, flagged
+from jts.core.estimate import Estimate, Filtered, flagged
 from jts.core.forecast import VectorForecast
 from jts.models.linear import LinearDynamics, Roots
 from jts.models.var import filtering, forecasting, information, varma_spec
@@ -20,35 +22,35 @@ from jts.models.var.form import Spec
 
 
 @dataclasses.dataclass(frozen=True)
-class VectorDynamics(LinearDynamics[P]):
+class VectorDynamics[P: Parameters](LinearDynamics[P]):
     spec: Spec
 
     @property
     def absent_terms(self) -> tuple[str, ...]:
         return ("intercept", "trend")[self.spec.free_powers :]
 
-    def first_estimate(self, params: P, y: Array, exog: Array) -> tuple[Estimate[P], Array]:
+    def first_estimate(self, params: P, y: System, exog: Regressors) -> tuple[Estimate[P], Array]:
         state = filtering.initial_state(self.spec, self.spec.form(params), y, exog)
         return filtering.unfitted(self.spec, params, state, exog), filtering.first_row(y)
 
-    def filter(self, estimate: Estimate[P], y: Array, exog: Array, start: Array) -> Filtered:
+    def filter(self, estimate: Estimate[P], y: System, exog: Regressors, start: Array) -> Filtered:
         return filtering.filter_from(
             self.spec, self.spec.form(estimate.params), estimate.state, y, exog, start
         )
 
-    def after_given_sample(self, estimate: Estimate[P], y: Array, exog: Array) -> Estimate[P]:
+    def after_given_sample(self, estimate: Estimate[P], y: System, exog: Regressors) -> Estimate[P]:
         lacks_state = jnp.isnan(estimate.state.mean).any() | (not self.spec.conditional)
         return flagged(estimate, (estimate.nobs == 0) & lacks_state, Status.TOO_SHORT)
 
-    def forecast(self, uncertain: bool, estimate: Estimate[P], exog: Array) -> VectorForecast:
+    def forecast(self, uncertain: bool, estimate: Estimate[P], exog: Regressors) -> VectorForecast:
         return forecasting.forecast(self.spec, uncertain, estimate, exog)
 
     def simulate_future(
-        self, uncertain: bool, shape: tuple[int, ...], key: Array, estimate: Estimate[P], exog: Array
+        self, uncertain: bool, shape: tuple[int, ...], key: Array, estimate: Estimate[P], exog: Regressors
     ) -> Array:
         return forecasting.simulate_future(self.spec, uncertain, shape, key, estimate, exog)
 
-    def simulate(self, shape: tuple[int, ...], key: Array, params: P, exog: Array) -> Array:
+    def simulate(self, shape: tuple[int, ...], key: Array, params: P, exog: Regressors) -> Array:
         return forecasting.simulate(self.spec, shape, key, params, exog)
 
     def dropped(self, estimate: Estimate[P]) -> Array:
@@ -71,7 +73,7 @@ class VectorDynamics(LinearDynamics[P]):
         flat = np.concatenate(owners)
         return (flat[:, None] == np.unique(flat[flat >= 0])).astype(float)
 
-    def spread(self, estimate: Estimate, y: Array, exog: Array) -> Spread:
+    def spread(self, estimate: Estimate, y: System, exog: Regressors) -> Spread:
         if isinstance(self.spec, varma_spec.Spec) and not self.spec.conditional and estimate.fixed is None:
             return information.spread(self.spec, estimate, y, exog)
         return super().spread(estimate, y, exog)

@@ -18,6 +18,7 @@ from jts._kernels.derivatives import gate_gradient
 from jts._kernels.shifts import resize
 from jts._optimize.status import is_converged, unless_failed
 from jts._record import Parameters, axes
+from jts._types import Field, Regressors, System
 from jts.core.estimate import Estimate
 from jts.models.var import regression, varma_spec
 from jts.models.var.form import Form, Terms
@@ -43,14 +44,14 @@ class VECMParams(Parameters):
     rows of `beta` are the identity. s holds centred dummies for all seasons but the last.
     """
 
-    alpha: Array = axes("equation", "relation")
-    beta: Array = axes("level", "relation")
-    gamma: Array = axes("order", "equation", "variable")
-    intercept: Array = axes("equation")
-    trend: Array = axes("equation")
-    seasonal: Array = axes("equation", "season")
-    exog: Array = axes("equation", "regressor")
-    cov: Array = axes("variable", "other")
+    alpha: Field = axes("equation", "relation")
+    beta: Field = axes("level", "relation")
+    gamma: Field = axes("order", "equation", "variable")
+    intercept: Field = axes("equation")
+    trend: Field = axes("equation")
+    seasonal: Field = axes("equation", "season")
+    exog: Field = axes("equation", "regressor")
+    cov: Field = axes("variable", "other")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,7 +122,7 @@ def _regressors(spec: Spec, z: Array, lags: Array) -> Array:
     )
 
 
-def reduced_rank(spec: Spec, y: Array, exog: Array) -> tuple[Blocks, Array, Array]:
+def reduced_rank(spec: Spec, y: System, exog: Regressors) -> tuple[Blocks, Array, Array]:
     """The factor of the regression, the rows used and a status."""
     lags, k = shifts.lagged_rows(y, spec.diff_lags + 1), y.shape[1]
 
@@ -154,7 +155,7 @@ def _given_beta(blocks: Blocks, beta: Array) -> Array:
     return least_squares.factorize(jnp.concatenate(columns, 1).T).r
 
 
-def _estimates(spec: Spec, y: Array, exog: Array) -> tuple[VECMParams, Array, Array, Array, Array]:
+def _estimates(spec: Spec, y: System, exog: Regressors) -> tuple[VECMParams, Array, Array, Array, Array]:
     """The estimates, `_whitening`, the rows used, the regressors dropped and a status."""
     blocks, count, status = reduced_rank(spec, y, exog)
     directions = jnp.linalg.svd(signal_to_noise(blocks), full_matrices=False)[0][:, : spec.rank]
@@ -184,19 +185,19 @@ def _whitening(spec: Spec, blocks: Blocks, relations: Array) -> Array:
     )
 
 
-def solve(spec: Spec, y: Array, exog: Array) -> VECMParams:
+def solve(spec: Spec, y: System, exog: Regressors) -> VECMParams:
     """The estimates alone."""
     return _estimates(spec, y, exog)[0]
 
 
 @per_series
-def fit(spec: Spec, y: Array, exog: Array) -> Estimate:
+def fit(spec: Spec, y: System, exog: Regressors) -> Estimate:
     params, whitening, count, dropped, status = unless_failed(partial(_estimates, spec), y, exog)
     return regression.conditional_estimate(spec, params, whitening, count, dropped, status, y, exog)
 
 
 @per_series
-def standard_errors(spec: Spec, estimate: Estimate, y: Array, exog: Array) -> VECMParams:
+def standard_errors(spec: Spec, estimate: Estimate, y: System, exog: Regressors) -> VECMParams:
     """Asymptotic ones (Luetkepohl 2005, section 7.2); zero for the normalised rows of beta."""
     params, y, exog = gate_gradient(is_converged(estimate.status), (estimate.params, y, exog))
     k, (blocks, count, _) = y.shape[1], reduced_rank(spec, y, exog)

@@ -14,6 +14,7 @@ from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import after_last_true, count_true, first_true
 from jts._kernels.products import combine
 from jts._optimize.status import is_converged
+from jts._types import Regressors, System
 from jts.core import student
 from jts.core.estimate import Estimate, Filtered, Predictions, at_given
 from jts.models.var import form as forms
@@ -38,12 +39,12 @@ class VectorState(NamedTuple):
     dropped: Array
 
 
-def first_row(y: Array) -> Array:
+def first_row(y: System) -> Array:
     """The position of the first row with any observation."""
     return first_true(~jnp.isnan(y).all(1))
 
 
-def initial_state(spec: Spec, form: Form, y: Array, exog: Array) -> VectorState:
+def initial_state(spec: Spec, form: Form, y: System, exog: Regressors) -> VectorState:
     """The state before the first observation: stationary, or unknown if the model is conditional."""
     if spec.conditional:
         belief = forms.known_state(form, jnp.zeros_like(form.ar[:, 0]))
@@ -54,7 +55,7 @@ def initial_state(spec: Spec, form: Form, y: Array, exog: Array) -> VectorState:
     return unstarted(form, belief, exog)
 
 
-def unstarted(form: Form, belief: kalman.Belief, exog: Array) -> VectorState:
+def unstarted(form: Form, belief: kalman.Belief, exog: Regressors) -> VectorState:
     recent, one = jnp.full(form.ar.shape[:2], jnp.nan, exog.dtype), jnp.ones((), exog.dtype)
     return VectorState(
         *belief, recent, jnp.int32(0), one, uncertainty.certain(form), jnp.zeros(exog.shape[1], bool)
@@ -68,7 +69,7 @@ def degrees_of_freedom(spec: Spec, estimate: Estimate) -> tuple[Array, Array]:
     return inverse_df, inflation / used
 
 
-def observations(form: Form, y: Array, z: Array, start: Array) -> kalman.Observations:
+def observations(form: Form, y: System, z: Array, start: Array) -> kalman.Observations:
     """The rows from `start` on as the scalar filter takes them in."""
     begun = jnp.arange(len(y)) >= start
     observed = jnp.isfinite(y) & begun[:, None]
@@ -77,20 +78,20 @@ def observations(form: Form, y: Array, z: Array, start: Array) -> kalman.Observa
 
 
 def _filter(
-    form: Form, belief: kalman.Belief, y: Array, z: Array, start: Array
+    form: Form, belief: kalman.Belief, y: System, z: Array, start: Array
 ) -> tuple[kalman.Belief, kalman.Observations, kalman.Run]:
     data, size = observations(form, y, z, start), len(belief.mean)
     run = kalman.run(forms.system(form), forms.padded(belief, y.shape[1]), data, start)
     return kalman.Belief(run.belief.mean[:size], run.belief.cov[:size, :size]), data, run
 
 
-def _after_recent(recent: Array, y: Array, start: Array) -> Array:
+def _after_recent(recent: Array, y: System, start: Array) -> Array:
     """p rows and then `y`, with `recent` just before `y[start]`."""
     history = jnp.pad(y, [(len(recent), 0), (0, 0)], constant_values=jnp.nan)
     return lax.dynamic_update_slice(history, recent, [start, jnp.zeros_like(start)])
 
 
-def _filter_exactly(form: Form, state: VectorState, y: Array, z: Array, start: Array) -> Filtered:
+def _filter_exactly(form: Form, state: VectorState, y: System, z: Array, start: Array) -> Filtered:
     belief, data, run = _filter(form, kalman.Belief(state.mean, state.cov), y, z, start)
     innovations, observed = kalman.standardize(data, run), data.regular.reshape(y.shape)
     ahead = run.predictions if run.row_predictions is None else run.row_predictions
@@ -106,7 +107,7 @@ def _filter_exactly(form: Form, state: VectorState, y: Array, z: Array, start: A
     )
 
 
-def _filter_conditionally(form: Form, state: VectorState, y: Array, z: Array, start: Array) -> Filtered:
+def _filter_conditionally(form: Form, state: VectorState, y: System, z: Array, start: Array) -> Filtered:
     """Rows count if they and their lags are complete. Only rows after the last such lags are filtered."""
     (p, k, _), zero = form.ar.shape, jnp.zeros_like(start)
     history = _after_recent(state.recent, y, start)
@@ -138,18 +139,20 @@ def _filter_conditionally(form: Form, state: VectorState, y: Array, z: Array, st
     )
 
 
-def filter_from(spec: Spec, form: Form, state: VectorState, y: Array, exog: Array, start: Array) -> Filtered:
+def filter_from(
+    spec: Spec, form: Form, state: VectorState, y: System, exog: Regressors, start: Array
+) -> Filtered:
     """Filters `y[start:]`."""
     z = forms.design(spec.terms, exog, state.time + 1 - start)
     step = (_filter_conditionally if spec.conditional else _filter_exactly)(form, state, y, z, start)
     return step._replace(state=step.state._replace(time=state.time + len(y) - start))
 
 
-def through_sample(spec: Spec, form: Form, y: Array, exog: Array) -> Filtered:
+def through_sample(spec: Spec, form: Form, y: System, exog: Regressors) -> Filtered:
     return filter_from(spec, form, initial_state(spec, form, y, exog), y, exog, first_row(y))
 
 
-def unfitted(spec: Spec, params: Any, state: VectorState, exog: Array) -> Estimate:
+def unfitted(spec: Spec, params: Any, state: VectorState, exog: Regressors) -> Estimate:
     k = len(params.cov)
     return at_given(params, state, spec.n_coefficients(k, exog.shape[1]) + math.comb(k + 1, 2))
 

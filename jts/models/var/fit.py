@@ -6,7 +6,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar
 
 import numpy as np
 from jax import Array
@@ -16,12 +16,11 @@ from jts._execution.keys import run_random
 from jts._frames import checks
 from jts._frames.data import labelled
 from jts._present.summary import Table, coefficient_table
-from jts._record import with_labels
+from jts._record import Parameters, with_labels
 from jts._stats.distributions import TestResult
 from jts._tables import axes_of, axis_names, entry_names
 from jts._types import Values
 from jts.core import criteria
-from jts.core.estimate import P
 from jts.core.forecast import VectorForecast
 from jts.models.linear import LinearFit
 from jts.models.var import diagnostics, error_correction, regression, residual_tests, responses
@@ -29,12 +28,11 @@ from jts.models.var.dynamics import VectorDynamics
 from jts.models.var.varma_spec import VARParams
 
 Variables = Any  # A position or a label, or a list of them.
-Result = TypeVar("Result")
 
 _RESPONSE_AXES = ("lag", "response", "shock")
 
 
-class VectorFit(LinearFit[P, VectorForecast]):
+class VectorFit[P: Parameters](LinearFit[P, VectorForecast]):
     """A fitted multivariate model, or a batch of them.
 
     Criteria are per row, on statsmodels' scale for VARs: log det(cov) plus a penalty for the
@@ -148,7 +146,7 @@ class VectorFit(LinearFit[P, VectorForecast]):
     def _dynamics(self) -> VectorDynamics[P]:
         return VectorDynamics(self._spec)
 
-    def _over_sample(self, function: Callable[..., Result], *static: Hashable) -> Result:
+    def _over_sample[Result](self, function: Callable[..., Result], *static: Hashable) -> Result:
         """Runs `function(spec, *static, estimate, y, exog)` on the data that was fitted."""
         y, exog = self._sample
         return run(function, (self._spec, *static), self._operand, y.operand, exog)

@@ -22,6 +22,7 @@ from jts._kernels.polynomials import spectral_radius
 from jts._optimize.minimize import Evaluation, Minimum, Settings
 from jts._optimize.restarts import Problem
 from jts._optimize.status import Status, blank_unless, flag, is_converged, is_ok, worst
+from jts._types import Regressors, System
 from jts.core.estimate import Estimate
 from jts.core.maximization import Given, Likelihood, Plan, Solution
 from jts.models.var import filtering, likelihood, varma_spec
@@ -70,7 +71,7 @@ def _admissible_point(form: Form) -> Array:
 
 
 def with_uncertainty(
-    spec: Spec, estimate: Estimate, dropped: Array, y: Array, fitted: Array, exog: Array
+    spec: Spec, estimate: Estimate, dropped: Array, y: System, fitted: Array, exog: Regressors
 ) -> Estimate:
     """Adds that of the least-squares VAR, on data whose gaps hold their predictions but count for nothing."""
     r, rows, *_ = autoregression(spec.terms, spec.p, jnp.where(jnp.isnan(y), fitted, y), exog)
@@ -141,7 +142,7 @@ class ExactLikelihood(Likelihood[VARParams]):
 
 
 @per_series
-def initial_params(spec: Spec, y: Array, exog: Array) -> VARParams:
+def initial_params(spec: Spec, y: System, exog: Regressors) -> VARParams:
     """Regression estimates, shrunk until they are stationary and invertible."""
     y, exog = lax.stop_gradient((y, exog))
     units, status = find_units(spec, y, exog)

@@ -12,6 +12,7 @@ from jts._kernels.derivatives import gate_gradient
 from jts._kernels.elimination import diagonal
 from jts._kernels.products import combine
 from jts._record import Parameters
+from jts._types import Regressors
 from jts.core import student
 from jts.core.estimate import Estimate
 from jts.core.forecast import VectorForecast
@@ -21,7 +22,7 @@ from jts.models.var.filtering import VectorState, unstarted
 from jts.models.var.form import Form, Spec
 
 
-def _means(spec: Spec, form: Form, state: VectorState, exog: Array) -> Array:
+def _means(spec: Spec, form: Form, state: VectorState, exog: Regressors) -> Array:
     offsets = combine(form.loadings, forms.design(spec.terms, exog, state.time + 1)).T
     return forms.forecast_means(form, state.mean, offsets)
 
@@ -38,7 +39,7 @@ class _Outlook(NamedTuple):
     inverse_dfs: Array
 
 
-def _outlook(spec: Spec, uncertain: bool, estimate: Estimate, exog: Array) -> _Outlook:
+def _outlook(spec: Spec, uncertain: bool, estimate: Estimate, exog: Regressors) -> _Outlook:
     form, state = spec.form(estimate.params), estimate.state
     means = _means(spec, form, state, exog)
     known = state.uncertainty if uncertain else uncertainty.certain(form)
@@ -59,7 +60,7 @@ def _outlook(spec: Spec, uncertain: bool, estimate: Estimate, exog: Array) -> _O
     )
 
 
-def forecast(spec: Spec, uncertain: bool, estimate: Estimate, exog: Array) -> VectorForecast:
+def forecast(spec: Spec, uncertain: bool, estimate: Estimate, exog: Regressors) -> VectorForecast:
     means, form, cov, variances, u, _, inverse_dfs = _outlook(spec, uncertain, estimate, exog)
     groups = [rows for rows in jnp.split(u, [1, 2][: spec.terms.powers]) if uncertain and len(rows)]
     cov = uncertainty.forecast_covariances(form, cov, variances, groups)
@@ -80,7 +81,7 @@ def _paths(means: Array, errors: Array) -> Array:
 
 
 def simulate_future(
-    spec: Spec, uncertain: bool, shape: tuple[int, ...], key: Array, estimate: Estimate, exog: Array
+    spec: Spec, uncertain: bool, shape: tuple[int, ...], key: Array, estimate: Estimate, exog: Regressors
 ) -> Array:
     """Draws of the next `len(exog)` rows, (*shape, steps, k)."""
     means, form, cov, variances, u, *inverse_dfs = _outlook(spec, uncertain, estimate, exog)
@@ -92,7 +93,7 @@ def simulate_future(
     return _paths(means, errors)
 
 
-def simulate(spec: Spec, shape: tuple[int, ...], key: Array, params: Parameters, exog: Array) -> Array:
+def simulate(spec: Spec, shape: tuple[int, ...], key: Array, params: Parameters, exog: Regressors) -> Array:
     """Draws that start in the stationary distribution if there is one, and else from zero."""
     form, first = spec.form(params), forms.design(spec.terms, exog[:1], 1)[:, 0]
     stable = forms.is_stable(form.ar)

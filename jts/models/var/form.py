@@ -13,6 +13,7 @@ from jax import Array, lax
 from jts._kernels import kalman, polynomials, shifts
 from jts._kernels.floats import epsilon
 from jts._kernels.products import combine
+from jts._types import Regressors
 
 
 class Form(NamedTuple):
@@ -57,7 +58,7 @@ class Spec(Protocol):
     def n_coefficients(self, k: int, n_exog: int) -> int: ...
 
 
-def design(terms: Terms, exog: Array, first_time: Array | int) -> Array:
+def design(terms: Terms, exog: Regressors, first_time: Array | int) -> Array:
     """z as rows, (terms + m, T), where time is `first_time` in the first column."""
     time = first_time + jnp.arange(len(exog))
     powers = jnp.stack([jnp.ones_like(time), time])[: terms.powers].astype(exog.dtype)

@@ -8,6 +8,7 @@ from jax.flatten_util import ravel_pytree
 
 from jts._kernels import gaussian
 from jts._kernels.elimination import inverse_where
+from jts._types import Regressors, System
 from jts.core.dynamics import Spread
 from jts.core.estimate import Estimate
 from jts.models.var import likelihood, varma_spec
@@ -16,7 +17,7 @@ from jts.models.var.sample import Sample, find_units, prepare, to_natural, to_st
 from jts.models.var.varma_spec import Spec, VARParams
 
 
-def spread(spec: Spec, estimate: Estimate[VARParams], y: Array, exog: Array) -> Spread:
+def spread(spec: Spec, estimate: Estimate[VARParams], y: System, exog: Regressors) -> Spread:
     """It is worked out in standard units, and by the fast filter."""
     k, (units, _) = y.shape[1], find_units(spec, *lax.stop_gradient((y, exog)))
     rows, columns = np.tril_indices(k)

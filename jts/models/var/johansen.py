@@ -13,6 +13,7 @@ from jts._optimize.status import unless_failed
 from jts._record import Record, axes, without_labels
 from jts._stats import gaps, surfaces
 from jts._stats.distributions import gamma_tail, squared_singular_values
+from jts._types import Field, Regressors, System
 from jts.models.var import error_correction
 
 # Response surfaces for the mean and the variance of each limit distribution, from Doornik (1998),
@@ -42,13 +43,13 @@ _POLE = 1.4  # The bias grows like p / (1 - p) for persistence p, but more slowl
 class JohansenTest(Record):
     """Entry r tests that the rank is at most r: against k by `trace`, against r + 1 by `max_eigen`."""
 
-    eigenvalues: Array = axes("rank")
-    trace: Array = axes("rank")
-    trace_pvalue: Array = axes("rank")
-    max_eigen: Array = axes("rank")
-    max_eigen_pvalue: Array = axes("rank")
-    nobs: Array = axes()
-    status: Array = axes()
+    eigenvalues: Field = axes("rank")
+    trace: Field = axes("rank")
+    trace_pvalue: Field = axes("rank")
+    max_eigen: Field = axes("rank")
+    max_eigen_pvalue: Field = axes("rank")
+    nobs: Field = axes()
+    status: Field = axes()
 
     def rank(self, level: float = 0.05, *, test: str = "trace") -> Any:
         """The first rank that `test`, "trace" or "max_eigen", does not reject; -1 if it failed."""
@@ -124,9 +125,9 @@ def surface_variables(spec: error_correction.Spec, design: Design) -> tuple[Arra
 
 @per_series
 def _ratios(
-    spec: error_correction.Spec, may_have_gaps: bool, y: Array, exog: Array
+    spec: error_correction.Spec, may_have_gaps: bool, y: System, exog: Regressors
 ) -> tuple[Array, Design, Array, Array]:
-    def compute(y: Array, exog: Array) -> tuple[Array, Design, Array, Array]:
+    def compute(y: System, exog: Regressors) -> tuple[Array, Design, Array, Array]:
         (blocks, count, status), k = error_correction.reduced_rank(spec, y, exog), y.shape[1]
         lagged = slice(blocks.short_run - k * spec.diff_lags, blocks.short_run)
         gamma = solve_triangular(blocks.r[lagged, lagged], blocks.r[lagged, -k:])
@@ -145,7 +146,7 @@ def _ratios(
 
 
 def rank_tests(
-    spec: error_correction.Spec, small_sample: bool, may_have_gaps: bool, y: Array, exog: Array
+    spec: error_correction.Spec, small_sample: bool, may_have_gaps: bool, y: System, exog: Regressors
 ) -> JohansenTest:
     ratios, design, count, status = _ratios(spec, may_have_gaps, y, exog)
     steps = jnp.log1p(ratios)

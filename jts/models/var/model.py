@@ -11,12 +11,12 @@ from jts._frames import matching
 from jts._frames.data import Data, read_either
 from jts._frames.regressors import read_regressors
 from jts._optimize.minimize import Settings
-from jts._record import labels_of
+from jts._record import Parameters, labels_of
 from jts._tables import names_along
 from jts._types import UserData, Values
 from jts.core import arguments
-from jts.core.estimate import Estimate, P
-from jts.core.fit import FitType
+from jts.core.estimate import Estimate
+from jts.core.fit import Fit
 from jts.models.linear import LinearModel
 from jts.models.var import restricted
 from jts.models.var.dynamics import VectorDynamics
@@ -52,7 +52,7 @@ def read_sample(
     return data, regressors
 
 
-class VectorModel(LinearModel[P, FitType]):
+class VectorModel[P: Parameters, FitType: Fit](LinearModel[P, FitType]):
     """A model that has a VARMA form."""
 
     multivariate = True

@@ -14,6 +14,7 @@ from jts._kernels import least_squares, shifts
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import complete_columns, count_true, is_free_of_infinities
 from jts._optimize.status import Status, flag, is_converged, unless_failed, worst
+from jts._types import Regressors, System
 from jts.core import student
 from jts.core.collinearity import discards_too_much, redundant
 from jts.core.estimate import Estimate, apply_status
@@ -49,7 +50,7 @@ def redundant_regressors(terms: Terms, z: Array, used: Array) -> Array:
 
 
 def factorize(
-    terms: Terms, arrange: Callable[[Array], Array], first_exog: int, y: Array, exog: Array
+    terms: Terms, arrange: Callable[[Array], Array], first_exog: int, y: System, exog: Regressors
 ) -> Regression:
     """Factorises `arrange(z)`, regressors and then targets, over the times at which all are observed."""
     z = design(terms, exog, 1 - filtering.first_row(y))
@@ -67,7 +68,7 @@ def factorize(
     return Regression(r, count, dropped, status)
 
 
-def autoregression(terms: Terms, lags: int, y: Array, exog: Array) -> Regression:
+def autoregression(terms: Terms, lags: int, y: System, exog: Regressors) -> Regression:
     """y on z and then on its own lags, nearest first."""
     return factorize(
         terms, lambda z: jnp.concatenate([z, shifts.lagged_rows(y, lags), y.T]), terms.size, y, exog
@@ -81,20 +82,20 @@ def unstack(table: Array, lags: int) -> tuple[Array, Array]:
     return table[:first].T, table[first:].reshape(lags, k, k).mT
 
 
-def _estimates(spec: Spec, y: Array, exog: Array) -> tuple[VARParams, RegressorMoments, Array, Array]:
+def _estimates(spec: Spec, y: System, exog: Regressors) -> tuple[VARParams, RegressorMoments, Array, Array]:
     (r, count, dropped, status), k = autoregression(spec.terms, spec.p, y, exog), y.shape[1]
     loadings, ar = unstack(least_squares.coefficients(r, len(r) - k), spec.p)
     cov = r[-k:, -k:].T @ r[-k:, -k:] / count
     return spec.params(Form(ar, ar[:0], loadings, cov)), RegressorMoments(r[:-k, :-k], count), dropped, status
 
 
-def solve(spec: Spec, y: Array, exog: Array) -> VARParams:
+def solve(spec: Spec, y: System, exog: Regressors) -> VARParams:
     """The estimates alone."""
     return _estimates(spec, y, exog)[0]
 
 
 @per_series
-def regressor_moments(spec: Spec, estimate: Estimate, y: Array, exog: Array) -> RegressorMoments:
+def regressor_moments(spec: Spec, estimate: Estimate, y: System, exog: Regressors) -> RegressorMoments:
     """For an estimate that did not come from `fit`."""
     return _estimates(spec, *gate_gradient(is_converged(estimate.status), (y, exog)))[1]
 
@@ -106,8 +107,8 @@ def conditional_estimate(
     count: Array,
     dropped: Array,
     status: Array,
-    y: Array,
-    exog: Array,
+    y: System,
+    exog: Regressors,
 ) -> Estimate:
     """The estimate of a least-squares fit, whose likelihood follows from its covariance alone."""
     y, exog = gate_gradient(is_converged(status), (y, exog))
@@ -123,7 +124,7 @@ def conditional_estimate(
 
 
 @per_series
-def fit(spec: Spec, y: Array, exog: Array) -> tuple[Estimate, RegressorMoments]:
+def fit(spec: Spec, y: System, exog: Regressors) -> tuple[Estimate, RegressorMoments]:
     params, moments, dropped, status = unless_failed(partial(_estimates, spec), y, exog)
     whitening = least_squares.inverse(gate_gradient(is_converged(status), moments.r)).T
     estimate = conditional_estimate(spec, params, whitening, moments.nobs, dropped, status, y, exog)

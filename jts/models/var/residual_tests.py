@@ -18,6 +18,7 @@ from jts._stats import gaps
 from jts._stats.distributions import TestResult, chi_square_test, gamma_tail
 from jts._stats.moments import center, standardize
 from jts._stats.normality import non_normality, small_sample_pvalue
+from jts._types import Regressors, System
 from jts.core.estimate import Estimate
 from jts.models.var import error_correction, filtering, varma_spec
 from jts.models.var.form import design
@@ -65,8 +66,8 @@ def adjusted_whiteness(
     lags: int,
     estimate: Estimate,
     updated: Array,
-    y: Array,
-    exog: Array,
+    y: System,
+    exog: Regressors,
     residuals: Array,
 ) -> TestResult:
     """The same with the distribution of this sample. If `updated`, the residuals are of later rows."""
@@ -91,7 +92,7 @@ def whiteness_of_news(lags: int, residuals: Array) -> TestResult:
 
 
 def _error_correction_regressors(
-    spec: error_correction.Spec, params: error_correction.VECMParams, y: Array, z: Array
+    spec: error_correction.Spec, params: error_correction.VECMParams, y: System, z: Array
 ) -> Array:
     """All but the constant."""
     free, restricted, others = jnp.split(z, [spec.free_powers, spec.terms.powers])

@@ -15,6 +15,7 @@ from jts._backend.per_series import per_series
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import count_true, first_true
 from jts._optimize.status import is_converged
+from jts._types import Regressors, System
 from jts.core import student
 from jts.core.estimate import Estimate
 from jts.models.var import filtering
@@ -64,8 +65,8 @@ def response_bands(
     level: float,
     key: Array,
     estimate: Estimate,
-    y: Array,
-    exog: Array,
+    y: System,
+    exog: Regressors,
 ) -> tuple[Array, Array]:
     """Percentile bands from refitting series rebuilt with resampled residuals, gaps and all."""
     estimate, y, exog = gate_gradient(is_converged(estimate.status), (estimate, y, exog))

@@ -3,21 +3,27 @@
 import math
 
 import jax.numpy as jnp
-from jax import Array
 
 from jts._backend.per_series import per_series
 from jts._kernels.floats import safe_sqrt
 from jts._kernels.masks import count_true
 from jts._optimize.minimize import Settings
+from jts._record import Parameters
+from jts._types import Regressors, System
 from jts.core import engine, maximization
 from jts.core.entries import Fixed
-from jts.core.estimate import Estimate, P
+from jts.core.estimate import Estimate
 from jts.core.restriction import Restricted
 from jts.models.var.dynamics import VectorDynamics
 
 
-def fit(
-    dynamics: VectorDynamics[P], settings: Settings, y: Array, exog: Array, fixed: Fixed, full: Estimate[P]
+def fit[P: Parameters](
+    dynamics: VectorDynamics[P],
+    settings: Settings,
+    y: System,
+    exog: Regressors,
+    fixed: Fixed,
+    full: Estimate[P],
 ) -> Estimate[P]:
     """`full` is the estimate without restrictions."""
     estimate = maximization.fit(Restricted(dynamics), settings, y, exog, fixed, full)

@@ -11,6 +11,7 @@ from jts._kernels.floats import epsilon
 from jts._kernels.masks import count_true, is_free_of_infinities
 from jts._optimize.status import Status, flag, worst
 from jts._stats.moments import center
+from jts._types import Regressors, System
 from jts.models.var import filtering
 from jts.models.var import form as forms
 from jts.models.var.form import Form
@@ -39,7 +40,7 @@ class Sample(NamedTuple):
         return count_true(jnp.isfinite(self.y))
 
 
-def find_units(spec: Spec, y: Array, exog: Array) -> tuple[Units, Array]:
+def find_units(spec: Spec, y: System, exog: Regressors) -> tuple[Units, Array]:
     """The units, and a status that says whether the data can be fitted."""
     k, start = y.shape[1], filtering.first_row(y)
     deviations, observed, counts, _ = jax.vmap(center)(y.T)
@@ -62,7 +63,7 @@ def find_units(spec: Spec, y: Array, exog: Array) -> tuple[Units, Array]:
     return Units(level, jnp.sqrt((deviations**2).sum(1) / counts), basis, dropped), status
 
 
-def prepare(spec: Spec, units: Units, y: Array, exog: Array) -> Sample:
+def prepare(spec: Spec, units: Units, y: System, exog: Regressors) -> Sample:
     start = filtering.first_row(y)
     z = forms.design(spec.terms, jnp.where(units.dropped[None], 0, exog), 1 - start)
     return Sample((y - units.level) / units.scale, z, start, units.basis)

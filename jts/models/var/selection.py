@@ -9,6 +9,7 @@ from jts._backend.per_series import per_series
 from jts._kernels.masks import best_index, count_true
 from jts._optimize.status import unless_failed
 from jts._record import Record, axes
+from jts._types import Field, Regressors, System
 from jts.core import criteria
 from jts.models.var.form import Terms
 from jts.models.var.regression import autoregression
@@ -17,21 +18,21 @@ from jts.models.var.regression import autoregression
 class OrderSelection(Record):
     """The lag order that each criterion prefers, -1 if there is none, and `table`, their values."""
 
-    aic: Array = axes()
-    bic: Array = axes()
-    hqic: Array = axes()
-    fpe: Array = axes()
-    table: Array = axes("lag", "aic,bic,hqic,fpe")
-    nobs: Array = axes()
-    status: Array = axes()
+    aic: Field = axes()
+    bic: Field = axes()
+    hqic: Field = axes()
+    fpe: Field = axes()
+    table: Field = axes("lag", "aic,bic,hqic,fpe")
+    nobs: Field = axes()
+    status: Field = axes()
 
 
 @per_series
-def select_order(terms: Terms, max_lags: int, y: Array, exog: Array) -> OrderSelection:
+def select_order(terms: Terms, max_lags: int, y: System, exog: Regressors) -> OrderSelection:
     """Compares the orders on a common sample. Each one's residuals are a corner of one factor."""
     k = y.shape[1]
 
-    def compare(y: Array, exog: Array) -> tuple[Array, Array, Array]:
+    def compare(y: System, exog: Regressors) -> tuple[Array, Array, Array]:
         r, count, dropped, status = autoregression(terms, max_lags, y, exog)
         regressors = terms.size + exog.shape[1] + k * jnp.arange(max_lags + 1)
         corners = jnp.where(jnp.arange(len(r))[:, None] >= regressors[:, None, None], r[:, -k:], 0)

@@ -19,6 +19,7 @@ from jts._covariance.parametrization import (
 from jts._kernels.floats import epsilon
 from jts._kernels.shifts import resize
 from jts._record import Parameters, axes
+from jts._types import Field
 from jts.models.var import stationarity
 from jts.models.var.form import Form, Terms
 
@@ -38,12 +39,12 @@ class VARParams(Parameters):
     of variable j on variable i. Terms that the model lacks are empty or zero.
     """
 
-    ar: Array = axes("order", "equation", "variable")
-    ma: Array = axes("order", "equation", "variable")
-    intercept: Array = axes("equation")
-    trend: Array = axes("equation")
-    exog: Array = axes("equation", "regressor")
-    cov: Array = axes("variable", "other")
+    ar: Field = axes("order", "equation", "variable")
+    ma: Field = axes("order", "equation", "variable")
+    intercept: Field = axes("equation")
+    trend: Field = axes("equation")
+    exog: Field = axes("equation", "regressor")
+    cov: Field = axes("variable", "other")
 
 
 @dataclasses.dataclass(frozen=True)
