@@ -126,7 +126,7 @@ def _is_supported(jaxpr: Any) -> bool:
     return all(
         _is_supported(equation.params["jaxpr"].jaxpr)
         if equation.primitive.name == "jit"
-        else equation.primitive.name in (*_ELEMENTWISE, *_REARRANGEMENTS)
+        else equation.primitive.name in (*_ELEMENTWISE, *_REARRANGEMENTS, "iota")
         for equation in jaxpr.eqns
     )
 
@@ -150,6 +150,9 @@ def _apply(equation: Any, *args: np.ndarray) -> list[np.ndarray]:
     if name == "jit":
         inner = params["jaxpr"]
         return _evaluate(inner.jaxpr, [_boxed(_entries(x), x.shape) for x in inner.consts], args)
+    if name == "iota":
+        counts = np.indices(params["shape"], params["dtype"])[params["dimension"]]
+        return [_boxed(_entries(counts), counts.shape)]
     if name in _REARRANGEMENTS:
         results = _REARRANGEMENTS[name](*args, **params)
         return results if equation.primitive.multiple_results else [results]

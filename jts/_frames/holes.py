@@ -43,7 +43,7 @@ def refuse_sparse(labels: Labels, calendar: Calendar, steps: np.ndarray, name: s
         return
     worst = np.argmax(sparse * absent)
     start = starts[worst]
-    at = start + np.argmax(steps[start : start + dates[worst] - absent[worst] - 1])
+    at = int(start + np.argmax(steps[start : start + dates[worst] - absent[worst] - 1]))
     raise ValueError(
         f"{_subject(labels, at, name)} has no row for {absent[worst]:,} of its {dates[worst]:,} dates, such "
         f"as those between {labels.stamps[at]} and {labels.stamps[at + 1]}. Are they missing, or zero? "

@@ -192,8 +192,9 @@ def test_a_scan_by_entries_equals_the_plain_one(length):
     xs, weights = np.random.default_rng(0).normal(size=(length, 2, 3)), jnp.arange(3.0)[None] / 4
 
     def step(carry, x):
+        ramp = jnp.concatenate(jnp.split(lax.broadcasted_iota(x.dtype, x.shape, 1), [1])[::-1])
         spread = lax.pad(x[0], 1.0, [(1, -2, 1)]).reshape(2, 2).T
-        return (shifts.shift_left(carry[0]) * weights + jnp.where(x > 0, x, 0), carry[1]), (spread, x[:0])
+        return (shifts.shift_left(carry[0]) * weights + jnp.where(x > 0, x, ramp), carry[1]), (spread, x[:0])
 
     carry = jnp.ones((2, 3)), jnp.int32(2)
     chex.assert_trees_all_close(entries.scan_by_entries(step, carry, xs), lax.scan(step, carry, xs))
