@@ -39,7 +39,7 @@ class Normal:
     """The normal distribution with mean `loc` and standard deviation `scale`."""
 
     loc: Array
-    scale: Array
+    scale: Array | float
 
     @property
     def mean(self) -> Array:
@@ -47,7 +47,7 @@ class Normal:
 
     @property
     def variance(self) -> Array:
-        return self.scale**2
+        return jnp.square(self.scale)
 
     def log_prob(self, value: Array) -> Array:
         return gaussian.log_density((value - self.loc) * (1 / self.scale), 2 * jnp.log(self.scale))
@@ -65,9 +65,9 @@ class Normal:
 class StudentT:
     """`loc` plus `scale` times Student's t with `df` degrees of freedom."""
 
-    df: Array
+    df: Array | float
     loc: Array
-    scale: Array
+    scale: Array | float
 
     @property
     def mean(self) -> Array:
@@ -91,7 +91,7 @@ class StudentT:
         return self.scale * jnp.sqrt(self.df * jnp.expm1(tail / self.df)) * jnp.cos(math.pi * v)
 
 
-def _two_uniforms(key: Array, *like: Array) -> Array:
+def _two_uniforms(key: Array, *like: Array | float) -> Array:
     return jax.random.uniform(key, (2,), jnp.result_type(*like, float))
 
 

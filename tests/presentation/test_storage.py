@@ -1,3 +1,4 @@
+import dataclasses
 import io
 import json
 from pathlib import Path
@@ -92,3 +93,16 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError, match="disk full"):
         jts.save(path, jts.load(FIXTURES / "var.jts"))
     assert [(each.name, each.read_bytes()) for each in tmp_path.iterdir()] == [("fit", b"old")]
+
+
+@pytest.mark.parametrize("name", schema.TYPES)
+def test_the_schema_names_every_field_of_its_classes(name):
+    _, cls, attributes = schema.layout_named(name)
+    fields = getattr(cls, "_fields", None) or [field.name for field in dataclasses.fields(cls)]
+    assert sorted(attributes.values()) == sorted(fields)
+
+
+def test_every_public_result_is_in_the_schema():
+    public = [getattr(module, name) for module in (jts, jts.stats, jts.var) for name in module.__all__]
+    results = {x for x in public if hasattr(x, "batch_shape")} - {jts.Fit, jts.Parameters}
+    assert results <= {schema.layout_named(name).cls for name in schema.TYPES}

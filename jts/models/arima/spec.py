@@ -12,7 +12,7 @@ from jts._backend.per_series import per_series
 from jts._covariance import limits
 from jts._kernels import polynomials, shifts
 from jts._kernels.floats import epsilon
-from jts._record import Parameters, axes
+from jts._record import Parameters, axes, parameter
 from jts._types import Field
 
 SIGNS = 1, -1, 1, -1  # These turn each of the `Factors` into the coefficients of an autoregression.
@@ -44,7 +44,7 @@ class ARIMAParams(Parameters):
     mean: Field = axes()
     drift: Field = axes()
     exog: Field = axes("regressor")
-    sigma2: Field = axes()
+    sigma2: Field = parameter(low=0)
 
 
 class Factors(NamedTuple):
