@@ -1,4 +1,4 @@
-"""Fits the response surfaces of `jts._math.stats.surfaces` to simulations under each null.
+"""Fits the response surfaces of `jts._stats.surfaces` to simulations under each null.
 
     python -m benchmarks.surfaces [family ...]
 

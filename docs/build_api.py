@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import jts
+from jts._record import Record
 
 
 def signature(function, skip_self=False):
@@ -52,10 +53,10 @@ def render():
             item = getattr(module, name)
             if inspect.ismodule(item):
                 continue
-            built_by_users = inspect.isfunction(item) or hasattr(item, "fit")
+            built_by_users = inspect.isfunction(item) or (hasattr(item, "fit") and not inspect.isabstract(item))
             call = signature(item) if built_by_users else ""
             parts.append(f"### `{module.__name__}.{name}{call}`\n\n{markdown(item.__doc__)}")
-            if hasattr(item, "_axes"):
+            if inspect.isclass(item) and issubclass(item, Record) and item is not jts.Parameters:
                 parts.append(
                     "Fields: "
                     f"{', '.join(f'`{field}`' for field in item.__dataclass_fields__ if field[0] != '_')}."

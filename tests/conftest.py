@@ -2,6 +2,7 @@ import os
 
 os.environ.setdefault("MPLBACKEND", "Agg")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # The test workers already fill the cores.
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.1")
 
 import jax
 import pytest
@@ -15,6 +16,13 @@ def pytest_addoption(parser):
     parser.addoption(
         "--accelerator", action="store_true", help="run the accelerator's programs on any device"
     )
+
+
+def pytest_configure(config):
+    """Workers, subprocesses and later runs share compiled programs."""
+    if hasattr(config, "cache"):
+        folder = os.environ.setdefault("JAX_COMPILATION_CACHE_DIR", str(config.cache.mkdir("compiled")))
+        jax.config.update("jax_compilation_cache_dir", folder)
 
 
 @pytest.fixture(autouse=True)

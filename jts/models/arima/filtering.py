@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._kernels import diffuse, gaussian, kalman
+from jts._kernels import companions, diffuse, gaussian, kalman
 from jts._kernels.masks import count_true, first_true
 from jts._kernels.products import combine
 from jts._types import Regressors, Series
@@ -60,6 +60,7 @@ class Step(NamedTuple):
     innovations: gaussian.Innovations
     nobs: Array
     surprises: Array
+    standardized_surprises: Array
 
 
 def first_estimate(
@@ -95,10 +96,8 @@ def filter_from(
 ) -> Step:
     """Filters `y[start:]`, and with the same gains each direction of the regression's error."""
     params, state = estimate.params, estimate.state
-    factors, difference = (
-        factors_of(params),
-        difference_polynomial(spec, estimate.details.differences, y.dtype),
-    )
+    factors = factors_of(params)
+    difference = difference_polynomial(spec, estimate.details.differences, y.dtype)
     begun = jnp.arange(len(y)) >= start
     observed = sample.is_observed(y, exog) & begun
     pins = diffuse.pin(difference, state.unknown, observed, start)
@@ -106,24 +105,16 @@ def filter_from(
     regression, deviations = (
         combine(x, design) for x in (regression_of(spec, params), state.uncertainty.directions)
     )
-    rows = jnp.where(observed, jnp.concatenate([(y - state.origin - regression)[None], deviations]), 0)
-    data = likelihood.observations(spec, factors, rows[0], observed & (pins.gain_index == 0), pins)
-    system = likelihood.system(spec, factors, difference)
-
-    def run_from(mean: Array, values: Array) -> kalman.Run:
-        return kalman.run(system, kalman.Belief(mean, state.cov), data._replace(values=values), start)
-
-    if len(deviations):
-        runs = jax.vmap(run_from)(jnp.concatenate([state.mean[None], state.uncertainty.means]), rows)
-        run, means = jax.tree.map(lambda x: x[0], runs), runs.belief.mean[1:]
-        surprises = deviations - runs.predictions[1:]
-    else:
-        run, means, surprises = run_from(state.mean, rows[0]), state.uncertainty.means, deviations
+    errors = jnp.where(observed, y - state.origin - regression, 0)
+    data = likelihood.observations(spec, factors, errors, observed & (pins.gain_index == 0), pins)
+    system, belief = likelihood.system(spec, factors, difference), kalman.Belief(state.mean, state.cov)
+    others = state.uncertainty.means, jnp.where(observed, deviations, 0)
+    run, beside = companions.run(system, belief, data, start, *others)
     state = state._replace(
         **run.belief._asdict(),
         unknown=pins.unknown,
         time=state.time + len(y) - start,
-        uncertainty=state.uncertainty._replace(means=means),
+        uncertainty=state.uncertainty._replace(means=beside.means),
     )
     defined = begun & ~pins.undetermined & jnp.isfinite(exog).all(1)
     return Step(
@@ -132,7 +123,8 @@ def filter_from(
         jnp.where(defined, run.variances, jnp.nan),
         kalman.standardize(data, run),
         count_true(data.regular),
-        surprises,
+        deviations - beside.predictions,
+        beside.innovations,
     )
 
 
@@ -142,9 +134,7 @@ def through_fitted_sample(
     """`filter_from` for the data that gave the estimates. The rows of `basis` span the fitted regression."""
     trial = uncertainty.certain(len(basis), len(basis), first.state.mean)._replace(directions=basis)
     step = filter_from(spec, with_uncertainty(first, trial), y, exog, start)
-    counts = sample.is_observed(y, exog) & ~jnp.isnan(step.variances)
-    innovations = jnp.where(counts, step.surprises, 0) * lax.rsqrt(jnp.where(counts, step.variances, 1))
-    known = uncertainty.from_innovations(step.state.uncertainty, innovations, step.nobs)
+    known = uncertainty.from_innovations(step.state.uncertainty, step.standardized_surprises, step.nobs)
     return step._replace(state=step.state._replace(uncertainty=known))
 
 
