@@ -1,5 +1,6 @@
 """Names for the kinds of value that go in and out, for readers and type checkers."""
 
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -7,6 +8,8 @@ import numpy as np
 
 type UserData = Any  # Numbers as users hold them: an array, a list, or a table of any library.
 type Tree = Any  # A pytree of arrays.
+type AnyArray = np.ndarray | jax.Array
+type Namespace = ModuleType  # The module `numpy` or `jax.numpy`, which by convention is called `xp`.
 
 # What a function of one series takes. NaN is missing, and may also be padding in front.
 type Series = Float[jax.Array, "time"]

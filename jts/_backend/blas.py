@@ -3,24 +3,29 @@
 import contextlib
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import LibController, ThreadpoolController
 
 _lock = threading.Lock()
 _holders: set[object] = set()
-_counts_before: dict[str, tuple[Any, int]] = {}
+_counts_before: dict[str, tuple[LibController, int]] = {}
 
 
-def loaded_libraries() -> list[Any]:
-    """Those with one count for the whole process. OpenMP's is for each thread, and XLA's never read ours."""
+def loaded_libraries() -> list[LibController]:
+    """The loaded BLAS libraries that have one thread count for the whole process.
+
+    OpenMP keeps a count for each thread, so setting ours would have no effect on XLA's threads.
+    """
     found = ThreadpoolController().select(user_api="blas").lib_controllers
     return [library for library in found if getattr(library, "threading_layer", None) != "openmp"]
 
 
 @contextlib.contextmanager
-def one_thread(libraries: Sequence[Any]) -> Iterator[None]:
-    """Calls may overlap in any order: the first notes each count, and the last puts it back."""
+def one_thread(libraries: Sequence[LibController]) -> Iterator[None]:
+    """Limits the libraries to one thread.
+
+    Calls may overlap in any order: the first to enter notes each count, and the last to leave restores it.
+    """
     holder = object()
     try:
         with _lock:

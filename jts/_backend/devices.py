@@ -1,7 +1,7 @@
 """Runs JAX arrays where they lie: on an accelerator, or sharded over a mesh."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import jax
@@ -10,9 +10,10 @@ from jax.sharding import NamedSharding, PartitionSpec
 from jts._backend import placement
 from jts._backend.rules import restrict
 from jts._backend.side_by_side import in_slices
+from jts._types import AnyArray, Tree
 
 
-def run_in_place(function: Callable, trees: Sequence[Any], mapped: tuple[bool, ...]) -> Any:
+def run_in_place(function: Callable, trees: Sequence[Tree], mapped: tuple[bool, ...]) -> Tree:
     """Calls a batched function. If the series are sharded, each device loops over its own."""
     batched = jax.tree.leaves([tree for tree, flag in zip(trees, mapped) if flag])
     sharding = next(filter(None, map(_series_sharding, batched)), None)
@@ -26,7 +27,7 @@ def run_in_place(function: Callable, trees: Sequence[Any], mapped: tuple[bool, .
     return _sharded(function, sharding, specs)(*placed)
 
 
-def _within_memory(function: Callable, trees: Sequence[Any], mapped: tuple[bool, ...]) -> Any:
+def _within_memory(function: Callable, trees: Sequence[Tree], mapped: tuple[bool, ...]) -> Tree:
     """Takes the first batch axis in slices if the compiled program needs more memory than is free."""
     arrays = [leaf for leaf in jax.tree.leaves(trees) if isinstance(leaf, jax.Array)]
     if not any(mapped) or any(isinstance(x, jax.core.Tracer) or len(x.devices()) > 1 for x in arrays):
@@ -51,8 +52,8 @@ def _within_memory(function: Callable, trees: Sequence[Any], mapped: tuple[bool,
 
 
 @functools.lru_cache(maxsize=512)
-def _footprints(*key: Any) -> dict[int, placement.Footprint]:
-    """Those at each width, as far as they are known."""
+def _footprints(*key: Hashable) -> dict[int, placement.Footprint]:
+    """A mutable cache, for one function and its argument types, of the footprint at each width."""
     return {}
 
 
@@ -61,7 +62,7 @@ def _sliced(function: Callable, mapped: tuple[bool, ...], width: int) -> Callabl
     return jax.jit(lambda *trees: in_slices(*restrict(function, trees, mapped), width))
 
 
-def _series_sharding(leaf: Any) -> NamedSharding | None:
+def _series_sharding(leaf: AnyArray) -> NamedSharding | None:
     """How the first axis is split. A tracer knows this only on a mesh with explicit axes."""
     if not isinstance(leaf, jax.Array):
         return None
@@ -71,7 +72,7 @@ def _series_sharding(leaf: Any) -> NamedSharding | None:
     return None
 
 
-def _place(leaf: Any, sharding: NamedSharding) -> jax.Array:
+def _place(leaf: AnyArray, sharding: NamedSharding) -> jax.Array:
     if isinstance(sharding.mesh, jax.sharding.AbstractMesh):
         return jax.sharding.reshard(leaf, sharding)
     return jax.device_put(leaf, sharding)

@@ -7,7 +7,6 @@ renaming, and XLA fuses what is left, all of one shape, into a few kernels that 
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,28 +15,34 @@ from jax import Array, lax
 from jax.extend import core
 
 from jts._backend import releases
+from jts._types import AnyArray, Tree
 
 _ELEMENTWISE = """
 abs add add_any and convert_element_type copy div eq exp expm1 ge gt integer_pow is_finite le log log1p
 logistic lt max min mul ne neg not or rsqrt select_n sign sqrt square stop_gradient sub tanh
 """.split()  # noqa: SIM905
-_GROUP = 4  # Steps a kernel. With more, the intermediate values outgrow its arguments.
+_STEPS_PER_KERNEL = 4  # With more steps, a kernel has more intermediate values than it can take as arguments.
 
 
 class _Entry:
-    """Hides a traced number from NumPy, which only moves it about."""
+    """Wraps a traced number, so that NumPy can rearrange it without looking inside."""
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: AnyArray) -> None:
         self.value = value
 
 
-def _broadcast(x: np.ndarray, *, shape: tuple, broadcast_dimensions: tuple, **_: Any) -> np.ndarray:
+def _broadcast(x: np.ndarray, *, shape: tuple, broadcast_dimensions: tuple, **_: object) -> np.ndarray:
     new_axes = [axis for axis in range(len(shape)) if axis not in broadcast_dimensions]
     return np.broadcast_to(np.expand_dims(x, new_axes), shape)
 
 
-def _slice(x: Any, *, start_indices: tuple, limit_indices: tuple, strides: tuple | None) -> Any:
-    return x[(*map(slice, start_indices, limit_indices, strides or [1] * x.ndim), ...)]
+def _slice(x: np.ndarray, *, start_indices: tuple, limit_indices: tuple, strides: tuple | None) -> np.ndarray:
+    index: tuple = (*map(slice, start_indices, limit_indices, strides or [1] * x.ndim), ...)
+    return x[index]
+
+
+def _reshape(x: np.ndarray, *, new_sizes: tuple, dimensions: tuple | None, **_: object) -> np.ndarray:
+    return x.transpose(dimensions or range(x.ndim)).reshape(new_sizes)
 
 
 def _pad(x: np.ndarray, fill: np.ndarray, *, padding_config: tuple) -> np.ndarray:
@@ -53,9 +58,7 @@ _REARRANGEMENTS: dict[str, Callable] = {
     "broadcast_in_dim": _broadcast,
     "concatenate": lambda *xs, dimension: np.concatenate(xs, dimension),
     "pad": _pad,
-    "reshape": lambda x, *, new_sizes, dimensions, **_: x.transpose(dimensions or range(x.ndim)).reshape(
-        new_sizes
-    ),
+    "reshape": _reshape,
     "slice": _slice,
     "split": lambda x, *, sizes, axis: np.split(x, np.cumsum(sizes)[:-1], axis),
     "squeeze": lambda x, *, dimensions: x.squeeze(dimensions),
@@ -65,7 +68,7 @@ _REARRANGEMENTS: dict[str, Callable] = {
 }
 
 
-def scan_by_entries(step: Callable, carry: Any, xs: Any) -> tuple[Any, Any] | None:
+def scan_by_entries[Carry](step: Callable, carry: Carry, xs: Tree) -> tuple[Carry, Tree] | None:
     """`lax.scan`, or None if the step does more than arithmetic and rearrangement, or JAX is too new."""
     first = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), xs)
     traced, shapes = jax.make_jaxpr(step, return_shape=True)(carry, first)
@@ -87,33 +90,32 @@ def scan_by_entries(step: Callable, carry: Any, xs: Any) -> tuple[Any, Any] | No
     return jax.tree.unflatten(tree, map(_joined, state + outputs, leading, types))
 
 
-def _scan_in_groups(step: Callable, state: Any, xs: Any, length: int) -> tuple[Any, Any]:
+def _scan_in_groups(step: Callable, state: list, xs: list, length: int) -> tuple[list, list]:
     """Takes two groups of steps in an iteration, so that neither writes the buffers that it reads.
 
     With one, XLA would copy many of the entries, each in a kernel of its own.
     """
 
-    def group(state: Any, xs: Any) -> tuple[Any, Any]:
-        state, outputs = lax.scan(step, state, xs, _GROUP, unroll=True)
+    def group(state: list, xs: list) -> tuple[list, list]:
+        state, outputs = lax.scan(step, state, xs, _STEPS_PER_KERNEL, unroll=True)
         return lax.optimization_barrier(state), outputs
 
-    count = length // (2 * _GROUP) * 2
-    grouped = jax.tree.map(lambda x: x[: count * _GROUP].reshape(count, _GROUP), xs)
+    count = length // (2 * _STEPS_PER_KERNEL) * 2
+    grouped = jax.tree.map(lambda x: x[: count * _STEPS_PER_KERNEL].reshape(count, _STEPS_PER_KERNEL), xs)
     state, outputs = lax.scan(group, state, grouped, count, unroll=2)
     outputs = jax.tree.map(jnp.ravel, outputs)
-    if count * _GROUP == length:
+    done = count * _STEPS_PER_KERNEL
+    if done == length:
         return state, outputs
-    state, rest = lax.scan(
-        step, state, jax.tree.map(lambda x: x[count * _GROUP :], xs), length - count * _GROUP
-    )
+    state, rest = lax.scan(step, state, jax.tree.map(lambda x: x[done:], xs), length - done)
     return state, jax.tree.map(jnp.append, outputs, rest)
 
 
-def _entries(x: Any, leading_axes: int = 0) -> list[Array]:
+def _entries(x: AnyArray, leading_axes: int = 0) -> list[AnyArray]:
     return [x[(..., *index)] for index in np.ndindex(x.shape[leading_axes:])]
 
 
-def _joined(values: list[Array], leading: tuple[int, ...], like: Any) -> Array:
+def _joined(values: Sequence[AnyArray], leading: tuple[int, ...], like: jax.ShapeDtypeStruct) -> Array:
     shape = (*leading, *like.shape)
     return jnp.stack(values, -1).reshape(shape) if values else jnp.zeros(shape, like.dtype)
 
@@ -122,7 +124,7 @@ def _boxed(values: Iterable, shape: tuple[int, ...]) -> np.ndarray:
     return np.array([_Entry(value) for value in values], object).reshape(shape)
 
 
-def _is_supported(jaxpr: Any) -> bool:
+def _is_supported(jaxpr: core.Jaxpr) -> bool:
     return all(
         _is_supported(equation.params["jaxpr"].jaxpr)
         if equation.primitive.name == "jit"
@@ -131,10 +133,12 @@ def _is_supported(jaxpr: Any) -> bool:
     )
 
 
-def _evaluate(jaxpr: Any, constants: Sequence[np.ndarray], args: Sequence[np.ndarray]) -> list[np.ndarray]:
+def _evaluate(
+    jaxpr: core.Jaxpr, constants: Sequence[np.ndarray], args: Sequence[np.ndarray]
+) -> list[np.ndarray]:
     known = dict(zip(itertools.chain(jaxpr.constvars, jaxpr.invars), (*constants, *args)))
 
-    def read(variable: Any) -> np.ndarray:
+    def read(variable: core.Var | core.Literal) -> np.ndarray:
         if isinstance(variable, core.Literal):
             value = np.asarray(variable.val, getattr(variable.aval, "dtype", None))
             return _boxed(_entries(value), value.shape)
@@ -145,7 +149,7 @@ def _evaluate(jaxpr: Any, constants: Sequence[np.ndarray], args: Sequence[np.nda
     return list(map(read, jaxpr.outvars))
 
 
-def _apply(equation: Any, *args: np.ndarray) -> list[np.ndarray]:
+def _apply(equation: core.JaxprEqn, *args: np.ndarray) -> list[np.ndarray]:
     name, params = equation.primitive.name, equation.params
     if name == "jit":
         inner = params["jaxpr"]

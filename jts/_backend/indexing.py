@@ -4,7 +4,7 @@ from jax import Array, lax
 
 from jts._backend import platforms
 
-_MOST_SELECTED = 4
+_MOST_SELECTED = 4  # A selection reads every row, so among many rows a gather is cheaper.
 
 
 def element(x: Array, index: Array | int, axis: int = 0) -> Array:

@@ -1,8 +1,8 @@
 """Which programs XLA's CPU backend can emit as a single function."""
 
-from typing import Any
-
 from jax.extend import core
+
+from jts._backend.rewriting import array_type
 
 # XLA hands matrix products, factorisations and large reductions to libraries, which a single
 # function cannot call. Only the operations named here are known to be safe.
@@ -16,20 +16,20 @@ sqrt square squeeze stack stop_gradient sub tanh tile transpose unstack while xo
 """
 _INLINE = frozenset(_INLINE_NAMES.split())
 _REDUCTIONS = frozenset(["reduce_and", "reduce_max", "reduce_min", "reduce_or", "reduce_sum"])
-_LIBRARY_REDUCTION_SIZE = 4096
+_LIBRARY_REDUCTION_SIZE = 4096  # From this many floats on, XLA hands a reduction to a library.
 
 
-def is_inline(jaxpr: Any) -> bool:
+def is_inline(jaxpr: core.Jaxpr) -> bool:
     return all(map(is_inline_equation, jaxpr.eqns))
 
 
-def is_inline_equation(equation: Any) -> bool:
+def is_inline_equation(equation: core.JaxprEqn) -> bool:
     name = equation.primitive.name
     if name in _REDUCTIONS:
-        operand = equation.invars[0].aval
+        operand = array_type(equation.invars[0])
         return operand.size < _LIBRARY_REDUCTION_SIZE or operand.dtype.kind != "f"
     if name == "scatter":  # With a single index, XLA turns it into a dynamic update.
-        return equation.invars[1].aval.ndim == 1
+        return array_type(equation.invars[1]).ndim == 1
     if platforms := equation.params.get("branches_platforms"):
         on_cpu = next(i for i, names in enumerate(platforms) if names is None or "cpu" in names)
         return is_inline(equation.params["branches"][on_cpu].jaxpr)

@@ -15,12 +15,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
-from typing import Any
 
 import jax
 
 _WAKING_SECONDS = 0.1  # Not every way of interrupting Python wakes a thread that waits for a lock.
-_GRACE_SECONDS = 0.3  # Enough for the last series of most panels, so that their exit is an ordinary one.
+_GRACE_SECONDS = 0.3  # The last series of most panels end within this time, which allows an ordinary exit.
 
 _abandoned: set[Future] = set()
 
@@ -36,7 +35,7 @@ def in_background[T](function: Callable[[], T]) -> T:
         raise
 
 
-def fulfil(future: Future, function: Callable[[], Any]) -> None:
+def fulfil[T](future: Future[T], function: Callable[[], T]) -> None:
     """Gives the future the outcome of `function`, unless it has been cancelled."""
     if future.set_running_or_notify_cancel():
         try:
@@ -53,7 +52,7 @@ def result_of[T](future: Future[T]) -> T:
 
 
 def when_ready(array: jax.Array) -> jax.Array:
-    """Waits for a running program. NumPy would do so too, but deaf to signals."""
+    """Waits for a running program. NumPy would wait too, but would not respond to Ctrl-C."""
     try:
         return array.block_until_ready()
     except BaseException:
@@ -84,7 +83,7 @@ def never_lost() -> Iterator[None]:
         return
     usual = sys.unraisablehook
 
-    def repeat(unraisable: Any) -> None:
+    def repeat(unraisable: "sys.UnraisableHookArgs") -> None:
         if unraisable.exc_type is KeyboardInterrupt:
             threading.Timer(_WAKING_SECONDS, _thread.interrupt_main).start()
         else:
@@ -97,7 +96,7 @@ def never_lost() -> Iterator[None]:
         sys.unraisablehook = usual
 
 
-def _start(future: Future, function: Callable[[], Any]) -> None:
+def _start[T](future: Future[T], function: Callable[[], T]) -> None:
     threading.Thread(target=fulfil, args=(future, function), name="jts", daemon=True).start()
 
 

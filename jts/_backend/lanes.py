@@ -7,7 +7,7 @@ to fewer lanes. The host is asked once a round whether to go on, and once for th
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -15,13 +15,20 @@ from jax import Array, lax
 from jax.custom_batching import custom_vmap
 
 from jts._backend import platforms
+from jts._types import Tree
 
 SCOPE = "lanes"  # The name by which `whole_loop` and the benchmarks find these loops.
 
-_WIDE = 8192  # Enough lanes to keep a device busy.
-_MOST_ENTRIES = 1 << 16  # Lanes times state size. Wider rounds run no faster, and end with more lanes idle.
+_WIDE = 8192  # This many lanes keep a device busy.
+# This bounds lanes times state size. Wider rounds run no faster, and end with more lanes idle.
+_MOST_ENTRIES = 1 << 16
 _NARROW = 2048  # On fewer lanes, a step takes as long as launching its kernels.
-_SHRINKAGE = 16  # Each width is compiled anew, so there are few.
+_SHRINKAGE = 16  # Each width is this many times the next. Each is compiled anew, so there should be few.
+
+
+class _State(Protocol):
+    @property
+    def active(self) -> Array: ...
 
 
 class Loop(NamedTuple):
@@ -31,20 +38,20 @@ class Loop(NamedTuple):
         step: (kind, data, state) to the next state. Side by side, `kind` is a plain integer.
         kind_of: (data, state) to the kind of step needed next. A round takes series of one kind.
         n_kinds: How many kinds there are.
-        state_size: That of the filter inside a step.
+        state_size: The size of the state of the filter inside a step.
     """
 
-    step: Callable[[Array | int, Any, Any], Any]
-    kind_of: Callable[[Any, Any], Array]
+    step: Callable[[Array | int, Tree, Tree], Tree]
+    kind_of: Callable[[Tree, Tree], Array]
     n_kinds: int
     state_size: int
 
 
-def while_active(loop: Loop, data: Any, state: Any) -> Any:
+def while_active[State: _State](loop: Loop, data: Tree, state: State) -> State:
     """Repeats the step while `state.active`."""
     platform = platforms.current()
 
-    def alone(data: Any, state: Any) -> Any:
+    def alone(data: Tree, state: State) -> State:
         return lax.while_loop(lambda x: x.active, lambda x: loop.step(loop.kind_of(data, x), data, x), state)
 
     if not platform.side_by_side:
@@ -56,22 +63,25 @@ def while_active(loop: Loop, data: Any, state: Any) -> Any:
 
 
 def widths(count: int, state_size: int) -> list[int]:
-    """The numbers of lanes for a batch. At most a quarter of a large one keeps the temporaries small."""
+    """The numbers of lanes for a batch, widest first.
+
+    A large batch gets lanes for at most a quarter of its series, which keeps the temporaries small.
+    """
     found = [min(count, max(min(-(-count // 4), _MOST_ENTRIES // state_size), _WIDE))]
     while found[-1] > _NARROW:
         found.append(-(-found[-1] // _SHRINKAGE))
     return found
 
 
-def _in_rounds(
-    loop: Loop, platform: platforms.Platform, count: int, mapped: list, data: Any, state: Any
-) -> tuple[Any, Any]:
+def _in_rounds[State: _State](
+    loop: Loop, platform: platforms.Platform, count: int, mapped: list, data: Tree, state: State
+) -> tuple[State, Tree]:
     axes = jax.tree.map(lambda flag: 0 if flag else None, mapped[0]), 0
     state = jax.tree.map(
         lambda x, flag: x if flag else jnp.broadcast_to(x, (count, *x.shape)), state, mapped[1]
     )
 
-    def of_kind(width: int, kind: int, waiting: Array, state: Any) -> Any:
+    def of_kind(width: int, kind: int, waiting: Array, state: State) -> State:
         (lanes,) = jnp.nonzero(waiting[kind], size=width, fill_value=count)
 
         def gather(x: Array, is_mapped: bool = True) -> Array:
@@ -82,14 +92,13 @@ def _in_rounds(
             stepped = jax.vmap(partial(loop.step, kind), axes)(*gathered)
         return jax.tree.map(lambda old, new: old.at[lanes].set(new, mode="drop"), state, stepped)
 
-    def take_round(width: int, state: Any) -> Any:
-        waiting = state.active & (
-            jax.vmap(loop.kind_of, axes)(data, state) == jnp.arange(loop.n_kinds)[:, None]
-        )
+    def take_round(width: int, state: State) -> State:
+        kinds = jax.vmap(loop.kind_of, axes)(data, state)
+        waiting = state.active & (kinds == jnp.arange(loop.n_kinds)[:, None])
         ways = [partial(of_kind, width, kind) for kind in range(loop.n_kinds)]
         return lax.switch(jnp.argmax(waiting.sum(1)), ways, waiting, state)
 
-    def exceeds(limit: int, state: Any) -> Array:
+    def exceeds(limit: int, state: State) -> Array:
         return state.active.sum() > limit
 
     stages = widths(count, loop.state_size) if isinstance(count, int) else [_WIDE]

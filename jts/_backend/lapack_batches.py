@@ -7,13 +7,13 @@ chunk of series on every core, all of the pool can end up waiting for itself, fo
 import math
 from collections.abc import Sequence
 from functools import partial
-from typing import Any
 
 from jax import Array, lax
+from jax.extend.core import Jaxpr, JaxprEqn
 
-from jts._backend.rewriting import contains, replaced, rewritten, rewritten_within
+from jts._backend.rewriting import array_type, contains, replaced, rewritten, rewritten_within
 
-_LEAST_SHARED_FLOPS = 200_000
+_LEAST_SHARED_FLOPS = 200_000  # Below this much work, jaxlib keeps a batch on the calling thread.
 
 # Bounds on the flops, as multiples of the size of the largest matrix times the shortest side of the first.
 _COSTS = dict(
@@ -21,23 +21,23 @@ _COSTS = dict(
 )
 
 
-def guarded(jaxpr: Any) -> Any:
+def guarded(jaxpr: Jaxpr) -> Jaxpr:
     """The program with each batch that is too large cut into pieces."""
     return rewritten(_guard, jaxpr) if contains(_is_too_large, jaxpr) else jaxpr
 
 
-def _guard(equation: Any) -> Any:
+def _guard(equation: JaxprEqn) -> JaxprEqn:
     if _is_too_large(equation):
         return replaced(equation, partial(_in_pieces, equation))
     return rewritten_within(_guard, equation)
 
 
-def _is_too_large(equation: Any) -> bool:
+def _is_too_large(equation: JaxprEqn) -> bool:
     """Whether an equation of a jaxpr is a batch that jaxlib might share out."""
     return equation.primitive.name in _COSTS and math.prod(_batch(equation)) > _safe_size(equation)
 
 
-def _in_pieces(equation: Any, *args: Array) -> Sequence[Array]:
+def _in_pieces(equation: JaxprEqn, *args: Array) -> Sequence[Array]:
     """The results of such an equation, from a loop over smaller batches."""
     primitive, batch = equation.primitive, _batch(equation)
     flat = [x.reshape(-1, *x.shape[len(batch) :]) for x in args]
@@ -47,11 +47,11 @@ def _in_pieces(equation: Any, *args: Array) -> Sequence[Array]:
     return [x.reshape(*batch, *x.shape[1:]) for x in (results if primitive.multiple_results else [results])]
 
 
-def _batch(equation: Any) -> tuple[int, ...]:
-    return equation.invars[0].aval.shape[:-2]
+def _batch(equation: JaxprEqn) -> tuple[int, ...]:
+    return array_type(equation.invars[0]).shape[:-2]
 
 
-def _safe_size(equation: Any) -> int:
-    shapes = [x.aval.shape[len(_batch(equation)) :] for x in equation.invars]
+def _safe_size(equation: JaxprEqn) -> int:
+    shapes = [array_type(x).shape[len(_batch(equation)) :] for x in equation.invars]
     flops = _COSTS[equation.primitive.name] * max(map(math.prod, shapes)) * min(shapes[0])
     return max((_LEAST_SHARED_FLOPS - 1) // max(flops, 1), 1)

@@ -7,7 +7,7 @@ mask, since only a loop of fixed length runs without waiting for the host.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -18,25 +18,32 @@ from jts._backend import platforms
 from jts._backend.entries import scan_by_entries
 from jts._backend.indexing import element, with_element
 from jts._backend.rules import with_reference
+from jts._types import Tree
 
-Step = Callable[[Any, Any], tuple[Any, Any]]
+type Step[Carry] = Callable[[Carry, Tree], tuple[Carry, Tree]]
 
+# Reverse mode may keep this many numbers of the carry. Beyond that, it recomputes them in blocks.
 _LARGEST_TAPE = 4096
+# This bounds the numbers, and so the memory, that `map_in_batches` works on at once.
 _LARGEST_BATCH = 1 << 21
-_LONGEST_UNROLLED = 6
+_LONGEST_UNROLLED = 6  # A scan this short becomes straight code, which fuses but compiles each step anew.
 _MOST_SEPARATE_ENTRIES = 128  # More take long to compile, and no longer fit one kernel's arguments.
+_STEPS_PER_ITERATION = 3  # Unrolling more steps saves trips through memory, and takes longer to compile.
 
 
 class Steps(NamedTuple):
-    """The `full` step, and a cheaper one that equals it on an easy input if the carry `is_settled`."""
+    """The `full` step of a filter, and a cheaper one for its steady state.
+
+    The two agree on a regular input, such as a point without a gap, once the carry `is_steady`.
+    """
 
     full: Step
-    coast: Step
-    is_settled: Callable[[Any], Array]
+    steady_state: Step
+    is_steady: Callable[[Tree], Array]
 
 
-def scan(step: Step, carry: Any, xs: Any, reverse: bool = False) -> tuple[Any, Any]:
-    """`lax.scan`. Side by side, it takes several steps for each trip of the carry through memory."""
+def scan[Carry](step: Step[Carry], carry: Carry, xs: Tree, reverse: bool = False) -> tuple[Carry, Tree]:
+    """`lax.scan`. Side by side, it fuses several steps, so that the carry goes through memory less often."""
     if not platforms.current().side_by_side:
         return lax.scan(step, carry, xs, reverse=reverse)
     if reverse:
@@ -47,10 +54,11 @@ def scan(step: Step, carry: Any, xs: Any, reverse: bool = False) -> tuple[Any, A
     if 0 < length <= _LONGEST_UNROLLED:
         return unrolled(step, carry, xs)
     is_small = length and _size(carry) + _size(xs) // length <= _MOST_SEPARATE_ENTRIES
-    return (is_small and scan_by_entries(step, carry, xs)) or lax.scan(step, carry, xs, unroll=3)
+    by_entries = is_small and scan_by_entries(step, carry, xs)
+    return by_entries or lax.scan(step, carry, xs, unroll=_STEPS_PER_ITERATION)
 
 
-def unrolled(step: Step, carry: Any, xs: Any) -> tuple[Any, Any]:
+def unrolled[Carry](step: Step[Carry], carry: Carry, xs: Tree) -> tuple[Carry, Tree]:
     """`lax.scan` as straight code, with no loop left for later passes to see."""
     outputs = []
     for t in range(len(jax.tree.leaves(xs)[0])):
@@ -59,10 +67,10 @@ def unrolled(step: Step, carry: Any, xs: Any) -> tuple[Any, Any]:
     return carry, jax.tree.map(lambda *parts: jnp.stack(parts), *outputs)
 
 
-def masked(step: Step) -> Step:
-    """The step for inputs (wanted, x). Unless wanted, it keeps the carry and gives zeros."""
+def masked[Carry](step: Step[Carry]) -> Step[Carry]:
+    """Makes a step take inputs (wanted, x). Unless `wanted`, it keeps the carry and outputs zeros."""
 
-    def masked_step(carry: Any, inputs: tuple[Array, Any]) -> tuple[Any, Any]:
+    def masked_step(carry: Carry, inputs: tuple[Array, Tree]) -> tuple[Carry, Tree]:
         stepped, output = step(carry, inputs[1])
         kept = carry, jax.tree.map(jnp.zeros_like, output)
         return jax.tree.map(partial(jnp.where, inputs[0]), (stepped, output), kept)
@@ -70,7 +78,9 @@ def masked(step: Step) -> Step:
     return masked_step
 
 
-def scan_while(goes_on: Callable[[Any], Array], step: Step, carry: Any, xs: Any, start: Array) -> tuple:
+def scan_while[Carry](
+    goes_on: Callable[[Carry], Array], step: Step[Carry], carry: Carry, xs: Tree, start: Array
+) -> tuple[Carry, Tree]:
     """`lax.scan` over `xs[start:]` for as long as `goes_on(carry)`. The other outputs are zero."""
     length = len(jax.tree.leaves(xs)[0])
     if platforms.current().side_by_side:
@@ -80,53 +90,57 @@ def scan_while(goes_on: Callable[[Any], Array], step: Step, carry: Any, xs: Any,
     return lax.while_loop(lambda s: (s[0] < length) & goes_on(s[1]), partial(_next, step, xs), state)[1:]
 
 
-def scan_from(steps: Steps, carry: Any, xs: Any, easy: Array, start: Array) -> tuple[Any, Any]:
+def scan_from[Carry](
+    steps: Steps, carry: Carry, xs: Tree, regular: Array, start: Array
+) -> tuple[Carry, Tree]:
     """`lax.scan` over `xs[start:]`. Earlier outputs are zero and, on a CPU, cost nothing."""
     if platforms.current().side_by_side:
-        return scan(masked(steps.full), carry, (jnp.arange(len(easy)) >= start, xs))
+        return scan(masked(steps.full), carry, (jnp.arange(len(regular)) >= start, xs))
 
     def unfinished(state: tuple) -> Array:
-        return state[0] < len(easy)
+        return state[0] < len(regular)
 
-    def is_easy(state: tuple) -> Array:
-        return unfinished(state) & element(easy, state[0])
+    def is_regular(state: tuple) -> Array:
+        return unfinished(state) & element(regular, state[0])
 
-    def is_hard(state: tuple) -> Array:
-        return unfinished(state) & ~(element(easy, state[0]) & steps.is_settled(state[1]))
+    def needs_full_step(state: tuple) -> Array:
+        return unfinished(state) & ~(element(regular, state[0]) & steps.is_steady(state[1]))
 
-    def settle_then_coast(state: tuple) -> tuple:
-        state = lax.while_loop(is_hard, partial(_next, steps.full, xs), state)
-        return lax.while_loop(is_easy, partial(_next, steps.coast, xs), state)
+    def until_next_gap(state: tuple) -> tuple:
+        state = lax.while_loop(needs_full_step, partial(_next, steps.full, xs), state)
+        return lax.while_loop(is_regular, partial(_next, steps.steady_state, xs), state)
 
-    blank = _blank_outputs(steps.coast, carry, xs)
-    return lax.while_loop(unfinished, settle_then_coast, (start, carry, blank))[1:]
+    blank = _blank_outputs(steps.steady_state, carry, xs)
+    return lax.while_loop(unfinished, until_next_gap, (start, carry, blank))[1:]
 
 
-def reversible_scan_from(steps: Steps, carry: Any, xs: Any, easy: Array, start: Array) -> tuple[Any, Any]:
+def reversible_scan_from[Carry](
+    steps: Steps, carry: Carry, xs: Tree, regular: Array, start: Array
+) -> tuple[Carry, Tree]:
     """`scan_from` in blocks of a fixed length. Reverse mode keeps O(sqrt(length)) copies of the carry."""
-    length = len(easy)
+    length = len(regular)
     begun = jnp.arange(length) >= start
     if length * _size(carry) <= _LARGEST_TAPE:
         return scan(masked(steps.full), carry, (begun, xs))
 
-    def run_block(carry: Any, block: tuple[Array, Array, Any]) -> tuple[Any, Any]:
-        begun, easy, xs = block
+    def run_block(carry: Carry, block: tuple[Array, Array, Tree]) -> tuple[Carry, Tree]:
+        begun, regular, xs = block
         in_full = jax.checkpoint(lambda: scan(masked(steps.full), carry, (begun, xs)), prevent_cse=False)
         if platforms.current().side_by_side:
             return in_full()
         ways = [
-            lambda: (carry, _blank_outputs(steps.coast, carry, xs)),
+            lambda: (carry, _blank_outputs(steps.steady_state, carry, xs)),
             in_full,
-            lambda: lax.scan(steps.coast, carry, xs),
+            lambda: lax.scan(steps.steady_state, carry, xs),
         ]
-        coasts = begun[0] & easy.all() & steps.is_settled(carry)
-        return lax.switch(begun[-1].astype(jnp.int32) + coasts, ways)
+        is_steady = begun[0] & regular.all() & steps.is_steady(carry)
+        return lax.switch(begun[-1].astype(jnp.int32) + is_steady, ways)
 
-    carry, outputs = lax.scan(run_block, carry, in_blocks((begun, easy, xs), math.isqrt(length)))
+    carry, outputs = lax.scan(run_block, carry, in_blocks((begun, regular, xs), math.isqrt(length)))
     return carry, from_blocks(outputs, length)
 
 
-def in_blocks(xs: Any, width: int) -> Any:
+def in_blocks(xs: Tree, width: int) -> Tree:
     """Cuts the leading axis into (blocks, width), with zeros in front to fill the first block."""
 
     def cut(x: Array) -> Array:
@@ -136,39 +150,44 @@ def in_blocks(xs: Any, width: int) -> Any:
     return jax.tree.map(cut, xs)
 
 
-def from_blocks(blocks: Any, length: int) -> Any:
+def from_blocks(blocks: Tree, length: int) -> Tree:
     """Inverts `in_blocks`."""
     return jax.tree.map(lambda x: lax.collapse(x, 0, 2)[len(x) * x.shape[1] - length :], blocks)
 
 
-def scan_in_place(step: Step, carry: Any, xs: Any) -> tuple[Any, Any]:
+def scan_in_place[Carry](step: Step[Carry], carry: Carry, xs: Tree) -> tuple[Carry, Tree]:
     """`scan` that on a CPU, under `vmap`, reads and writes each series where it lies, with no transposes."""
     if platforms.current().side_by_side:
         return scan(step, carry, xs)
     closed, constants = jax.closure_convert(step, carry, jax.tree.map(lambda x: x[0], xs))
 
-    def bound(constants: list, carry: Any, x: Any) -> tuple[Any, Any]:
+    def bound(constants: list, carry: Carry, x: Tree) -> tuple[Carry, Tree]:
         return closed(carry, x, *constants)
 
-    def scanned(constants: list, carry: Any, xs: Any) -> tuple[Any, Any]:
+    def scanned(constants: list, carry: Carry, xs: Tree) -> tuple[Carry, Tree]:
         return lax.scan(partial(bound, constants), carry, xs)
 
-    def indexed(constants: list, carry: Any, xs: Any) -> tuple[Any, Any]:
+    def indexed(constants: list, carry: Carry, xs: Tree) -> tuple[Carry, Tree]:
         step, length = partial(bound, constants), len(jax.tree.leaves(xs)[0])
         return lax.fori_loop(0, length, partial(_step_at, step, xs), (carry, _blank_outputs(step, carry, xs)))
 
     return with_reference(indexed, scanned)(constants, carry, xs)
 
 
-def map_in_batches(function: Callable, xs: Array, size: int) -> Any:
-    """`lax.map` of work on about `size` numbers each, of which an accelerator takes many at once."""
+def map_in_batches(function: Callable, xs: Array, size: int) -> Tree:
+    """`lax.map`, in batches on an accelerator. Each call works on about `size` numbers."""
     if not platforms.current().side_by_side:
         return lax.map(function, xs)
     return lax.map(function, xs, batch_size=min(max(_LARGEST_BATCH // size, 1), len(xs)))
 
 
-def general_if(needed: Array | bool, general: Callable[[], Any], special: Callable[[], Any]) -> Any:
-    """`lax.cond` whose first branch is right for every series. Side by side, all take the same one."""
+def general_if[Result](
+    needed: Array | bool, general: Callable[[], Result], special: Callable[[], Result]
+) -> Result:
+    """`lax.cond` where `general` is right for every series, and `special` is a shortcut unless `needed`.
+
+    Side by side, all series take the general branch if any of them needs it.
+    """
     if isinstance(needed, bool):
         return general() if needed else special()
     return lax.cond(in_any_series(needed) if platforms.current().side_by_side else needed, general, special)
@@ -183,21 +202,21 @@ def in_any_series(condition: Array) -> Array:
 in_any_series.def_vmap(lambda size, batched, condition: (in_any_series(condition.any(0)), False))
 
 
-def _size(tree: Any) -> int:
+def _size(tree: Tree) -> int:
     return sum(jnp.size(leaf) for leaf in jax.tree.leaves(tree))
 
 
-def _next(step: Step, xs: Any, state: tuple) -> tuple:
+def _next(step: Step, xs: Tree, state: tuple) -> tuple:
     """Takes (t, carry, outputs) through `xs[t]`."""
     return state[0] + 1, *_step_at(step, xs, state[0], state[1:])
 
 
-def _step_at(step: Step, xs: Any, t: Array, state: tuple) -> tuple[Any, Any]:
+def _step_at(step: Step, xs: Tree, t: Array, state: tuple) -> tuple[Tree, Tree]:
     """Takes (carry, outputs) through `xs[t]`."""
     carry, output = step(state[0], jax.tree.map(lambda x: element(x, t), xs))
     return carry, jax.tree.map(lambda ys, y: with_element(ys, t, y), state[1], output)
 
 
-def _blank_outputs(step: Step, carry: Any, xs: Any) -> Any:
+def _blank_outputs(step: Step, carry: Tree, xs: Tree) -> Tree:
     outputs = jax.eval_shape(lambda: lax.scan(step, carry, xs)[1])
     return jax.tree.map(lambda y: jnp.zeros(y.shape, y.dtype), outputs)

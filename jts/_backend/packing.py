@@ -1,13 +1,16 @@
-"""Lays small arrays side by side, since each one that crosses to XLA costs more than a short fit."""
+"""Joins small arrays into one, since passing an array to XLA costs more than a short fit."""
 
 import math
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from types import EllipsisType
+from typing import NamedTuple
 
 import numpy as np
 
-_LARGEST_PACKED = 256
+from jts._types import AnyArray, Namespace
+
+_LARGEST_PACKED = 256  # A leaf with more numbers crosses alone, since packing it would cost a large copy.
 
 
 class Leaf(NamedTuple):
@@ -38,7 +41,8 @@ class Packing:
                 groups[index if alone else (_carrier(leaf.dtype), leaf.mapped)].append(index)
         self.leaves, self._groups = leaves, list(groups.values())
         self.packed: list[Leaf] = []
-        self._places: dict[int, tuple[int, Any]] = {}  # Each leaf's array, and its index there.
+        # For each leaf, this holds the position of its array, and its index within that.
+        self._places: dict[int, tuple[int, tuple | EllipsisType]] = {}
         for position, group in enumerate(self._groups):
             first, width = leaves[group[0]], 0
             for index in group:
@@ -48,14 +52,14 @@ class Packing:
             shared = first._replace(shape=(width,), dtype=_carrier(first.dtype))
             self.packed.append(shared if len(group) > 1 else first)
 
-    def pack(self, xp: Any, arrays: Sequence[Any]) -> list[Any]:
-        def join(group: list[int], dtype: np.dtype) -> Any:
+    def pack(self, xp: Namespace, arrays: Sequence[AnyArray]) -> list:
+        def join(group: list[int], dtype: np.dtype) -> AnyArray:
             return xp.concatenate([arrays[i].reshape(-1, self.leaves[i].size) for i in group], 1, dtype=dtype)
 
         pairs = zip(self._groups, self.packed)
         return [join(group, leaf.dtype) if len(group) > 1 else arrays[group[0]] for group, leaf in pairs]
 
-    def unpack(self, xp: Any, packed: Sequence[Any], rows: int) -> list[Any]:
+    def unpack(self, xp: Namespace, packed: Sequence[AnyArray], rows: int) -> list:
         arrays = []
         for index, (shape, dtype, mapped, _) in enumerate(self.leaves):
             if index not in self._places:

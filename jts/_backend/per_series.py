@@ -7,15 +7,15 @@ is lowered, so the function is traced for a CPU, and again if need be.
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
 from jts._backend import platforms, series_call
+from jts._types import Tree
 
-_LANES = 32
+_LANES = 32  # This many series in lockstep fill several of a CPU's vector registers.
 
 
 def in_lockstep[**P, R](function: Callable[P, R]) -> Callable[P, R]:
@@ -43,7 +43,7 @@ def per_series[**P, R](
         arrays = [leaf for leaf in leaves if isinstance(leaf, jax.Array)]
         static = [None if isinstance(leaf, jax.Array) else leaf for leaf in leaves]
 
-        def apply(callee: Callable, *arrays: Array) -> Any:
+        def apply(callee: Callable, *arrays: Array) -> Tree:
             given = iter(arrays)
             args, kwargs = jax.tree.unflatten(tree, [next(given) if x is None else x for x in static])
             return callee(*args, **kwargs)

@@ -9,13 +9,15 @@ import contextlib
 import contextvars
 import functools
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import jax
 
+# Up to this many lanes times squared state size, a filter leaves an accelerator mostly idle.
 _IDLE_ENTRIES = 1 << 14
-_SHORTEST_PARALLEL = 256
+_SHORTEST_PARALLEL = 256  # A shorter series has too few steps to repay the extra work of parallelism in time.
+_STRETCH_MULTIPLE = 8  # Stretches are a multiple of the steps that `entries` takes in one iteration.
 
 
 class Platform(NamedTuple):
@@ -45,7 +47,9 @@ class Platform(NamedTuple):
         That does several times the work, which pays only while the lanes leave the device mostly idle.
         """
         is_idle = self.side_by_side and self.lanes and self.lanes * state_size**2 <= _IDLE_ENTRIES
-        return 8 * math.ceil(math.sqrt(length) / 8) if is_idle and length >= _SHORTEST_PARALLEL else length
+        if is_idle and length >= _SHORTEST_PARALLEL:
+            return _STRETCH_MULTIPLE * math.ceil(math.sqrt(length) / _STRETCH_MULTIPLE)
+        return length
 
 
 CPU = Platform(False, lanes=1, stores_passes=True, taps_at_once=8, window_radix=2, has_batched_eig=True)
@@ -80,8 +84,8 @@ def select(platform: Platform) -> Iterator[None]:
 
 
 @functools.cache
-def _jit_key() -> Any:
-    """Made on demand, since a new key makes JAX forget everything that it has compiled."""
+def _jit_key() -> Callable[[Platform], contextlib.AbstractContextManager]:
+    """A part of `jit`'s cache key. It is made on demand, since a new key empties JAX's caches."""
     return jax.make_user_context()
 
 
@@ -120,7 +124,7 @@ def is_within_series() -> bool:
 
 
 @contextlib.contextmanager
-def _holding(variable: contextvars.ContextVar, value: Any) -> Iterator[None]:
+def _holding[T](variable: contextvars.ContextVar[T], value: T) -> Iterator[None]:
     token = variable.set(value)
     try:
         yield

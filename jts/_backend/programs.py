@@ -2,15 +2,24 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
+from jax.stages import Compiled, Lowered
+from jax.tree_util import PyTreeDef
+from threadpoolctl import LibController
 
 from jts._backend import blas, interrupts, placement, platforms, releases, threads
 from jts._backend.packing import Leaf, Packing
+from jts._types import Tree
+
+_SHORTEST_COMPILED = 32  # All shorter series share one program, since padding them costs next to nothing.
+_FINELY_PADDED = 1 << 13  # From this length on, coarse padding would waste more time than compiling does.
+_LONG_ROW = 384  # Longer rows get extra places, since a power of two would map them all to one cache set.
+_EXTRA_PLACES = 8  # In float64 they move each row by one cache line.
 
 
 class Job(NamedTuple):
@@ -20,10 +29,10 @@ class Job(NamedTuple):
     """
 
     kernel: Callable
-    tree: Any
+    tree: PyTreeDef
     leaves: tuple[Leaf, ...]
     dtype: np.dtype
-    timed_results: Any
+    timed_results: Tree
 
 
 class Limits(NamedTuple):
@@ -46,26 +55,24 @@ class Program(NamedTuple):
     width: int
     arguments: Packing
     results: Packing
-    result_tree: Any
+    result_tree: PyTreeDef
     result_bytes: int
-    blas: list[Any]
+    blas: list[LibController]
 
 
 def padded_length(length: int) -> int:
-    """The next compiled length: two an octave, or sixteen where the waste would outweigh compiling.
-
-    Long rows get eight more places, since a power of two would map them all to one cache set.
-    """
+    """The next compiled length. There are two for each doubling of the length, or sixteen for long series."""
     if length == 1:
         return 1
-    extra = 8 * (length > 384)
-    step = 1 << max((length - extra).bit_length() - (2 if length < 1 << 13 else 5), 0)
-    return max(-(-(length - extra) // step) * step, 32) + extra
+    extra = _EXTRA_PLACES * (length > _LONG_ROW)
+    leading_bits = 2 if length < _FINELY_PADDED else 5
+    step = 1 << max((length - extra).bit_length() - leading_bits, 0)
+    return max(-(-(length - extra) // step) * step, _SHORTEST_COMPILED) + extra
 
 
 @functools.lru_cache(maxsize=512)
 @interrupts.never_lost()
-def compile_job(job: Job, limits: Limits, device: Any, platform: platforms.Platform) -> Program:
+def compile_job(job: Job, limits: Limits, device: jax.Device, platform: platforms.Platform) -> Program:
     """Compiles ahead of time: once for all threads, and safe to call while a caller is tracing.
 
     A chunk has fewer rows than the limits allow if its compiled program would not fit the device.
@@ -83,7 +90,7 @@ def compile_job(job: Job, limits: Limits, device: Any, platform: platforms.Platf
         wanted = 1 << max(min(limits.bytes // max(row_bytes, 1), limits.rows), 1).bit_length() - 1
 
         @functools.cache
-        def compiled(rows: int) -> Any:
+        def compiled(rows: int) -> Compiled:
             lowered = _lowered(one, arguments, results, rows, min(limits.width, rows))
             return interrupts.in_background(functools.partial(_compiled, lowered, job.dtype, limits, device))
 
@@ -99,14 +106,14 @@ def compile_job(job: Job, limits: Limits, device: Any, platform: platforms.Platf
     return Program(call, rows, width, arguments, results, result_tree, result_bytes, blas.loaded_libraries())
 
 
-def _compiled(lowered: Any, dtype: np.dtype, limits: Limits, device: Any) -> Any:
+def _compiled(lowered: Lowered, dtype: np.dtype, limits: Limits, device: jax.Device) -> Compiled:
     with jax.enable_x64(dtype == np.float64), jax.default_device(device):  # Each thread has its own settings.
         if device.platform != "cpu":
             return lowered.compile()
         return releases.compile_for_cpu(lowered, beside_others=limits.rows > 1, slow=limits.width == 1)
 
 
-def _lowered(one: Callable, arguments: Packing, results: Packing, rows: int, width: int) -> Any:
+def _lowered(one: Callable, arguments: Packing, results: Packing, rows: int, width: int) -> Lowered:
     inputs = [jax.ShapeDtypeStruct((rows if x.mapped else 1, *x.shape), x.dtype) for x in arguments.packed]
     part = functools.partial(_part, one, arguments, results, width)
     chunk = functools.partial(_chunk, part, arguments, results, rows, width)

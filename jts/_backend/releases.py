@@ -5,17 +5,23 @@ A later release gets the plain path. No result depends on any of this, and no ca
 
 import contextlib
 import functools
-from typing import Any
 
 import jax
+from jax.stages import Compiled, Lowered
+
+type _Options = dict[str, str | int]
 
 _NEWEST_MEASURED = (0, 12, 2)
 
-# Wide vectors gain 5% where they exist. The second level gains a search as much, and compiles a tenth longer.
-_FOR_SPEED = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
+# Wide vectors gain 5% on CPUs that have them. Optimisation level 2 gains a search another 5%, and takes a
+# tenth longer to compile.
+_FOR_SPEED: _Options = {"xla_backend_optimization_level": 1, "xla_cpu_prefer_vector_width": 512}
 _FOR_SLOW_WORK = _FOR_SPEED | {"xla_backend_optimization_level": 2}
 # The cores are busy with other chunks, and an FFT that waits for XLA's pool from within it never ends.
-_ONE_THREAD = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner", "xla_cpu_multi_thread_eigen": False}
+_ONE_THREAD: _Options = {
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+    "xla_cpu_multi_thread_eigen": False,
+}
 
 
 def is_measured() -> bool:
@@ -27,7 +33,7 @@ def dispatches_heavy_loops() -> bool:
     return jax.__version_info__[:3] == (0, 12, 2)
 
 
-def marked(results: Any) -> Any:
+def marked[Results](results: Results) -> Results:
     """Asks XLA to compile the call that gave these results as one function."""
     with contextlib.suppress(ImportError):
         from jax.experimental.xla_metadata import set_xla_metadata
@@ -36,9 +42,9 @@ def marked(results: Any) -> Any:
     return results
 
 
-def compile_for_cpu(lowered: Any, beside_others: bool, slow: bool) -> Any:
+def compile_for_cpu(lowered: Lowered, beside_others: bool, slow: bool) -> Compiled:
     """Compiles a chunk's program, with as many of the options as XLA still knows."""
-    options: dict[str, Any] = dict(_ONE_THREAD) if beside_others else {}
+    options = dict(_ONE_THREAD) if beside_others else {}
     if is_measured():
         options |= _FOR_SLOW_WORK if slow else _FOR_SPEED
     with contextlib.suppress(jax.errors.JaxRuntimeError):
@@ -47,7 +53,7 @@ def compile_for_cpu(lowered: Any, beside_others: bool, slow: bool) -> Any:
 
 
 @functools.cache
-def _is_known(option: str, value: Any) -> bool:
+def _is_known(option: str, value: str | int) -> bool:
     with contextlib.suppress(jax.errors.JaxRuntimeError):
         return bool(jax.jit(lambda: 0).lower().compile({option: value}))
     return False

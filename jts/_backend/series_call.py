@@ -7,11 +7,12 @@ It is a primitive because the choice between a loop and a batch has to survive d
 import dataclasses
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.core import ShapedArray
 from jax.extend import core
 from jax.interpreters import ad, batching, mlir
 
@@ -36,13 +37,13 @@ def bind(call: Call, levels: Levels, *args: Array) -> Sequence[Array]:
     return _call_p.bind(*args, call=call, levels=levels)
 
 
-def type_of(array: Any, batch_axes: int = 0) -> jax.ShapeDtypeStruct:
+def type_of(array: Array | ShapedArray, batch_axes: int = 0) -> jax.ShapeDtypeStruct:
     return jax.ShapeDtypeStruct(array.shape[batch_axes:], array.dtype)
 
 
-def _result_types(*args: Any, call: Call, levels: Levels) -> list[Any]:
+def _result_types(*args: ShapedArray, call: Call, levels: Levels) -> list[ShapedArray]:
     batch = side_by_side.batch_shape(levels, args)
-    return [jax.core.ShapedArray((*batch, *result.shape), result.dtype) for result in call.types]
+    return [ShapedArray((*batch, *result.shape), result.dtype) for result in call.types]
 
 
 def _evaluate(*args: Array, call: Call, levels: Levels) -> Sequence[Array]:
@@ -51,7 +52,9 @@ def _evaluate(*args: Array, call: Call, levels: Levels) -> Sequence[Array]:
         return jax.jit(functools.partial(bind, call, levels))(*args)
 
 
-def _batch(_: Any, args: Sequence[Array], axes: Sequence[int | None], *, call: Call, levels: Levels) -> Any:
+def _batch(
+    _: object, args: Sequence[Array], axes: Sequence[int | None], *, call: Call, levels: Levels
+) -> tuple[Sequence[Array], Sequence[int | None]]:
     mapped = tuple(axis is not None for axis in axes)
     if not any(mapped):
         return bind(call, levels, *args), [None] * len(call.types)
@@ -96,7 +99,9 @@ class _Derivative:
         return selected
 
 
-def _jvp(primals: Any, tangents: Any, *, call: Call, levels: Levels) -> Any:
+def _jvp(
+    primals: Sequence[Array], tangents: Sequence, *, call: Call, levels: Levels
+) -> tuple[Sequence[Array], list]:
     outputs = bind(call, levels, *primals)
     perturbed = tuple(not isinstance(tangent, ad.Zero) for tangent in tangents)
     active = [index for index, flag in enumerate(perturbed) if flag]
@@ -112,8 +117,8 @@ def _jvp(primals: Any, tangents: Any, *, call: Call, levels: Levels) -> Any:
     return outputs, [known.get(index, zero) for index, zero in enumerate(zeros)]
 
 
-def _transpose(cotangents: Any, *args: Any, call: Call, levels: Levels) -> Any:
-    derivative: Any = call.program
+def _transpose(cotangents: Sequence, *args: Any, call: Call, levels: Levels) -> Sequence[Array | None]:
+    derivative = cast(_Derivative, call.program)
     count = len(derivative.perturbed)
     used = [index for index, x in enumerate(cotangents) if not isinstance(x, ad.Zero)]
     if not used:
@@ -162,11 +167,10 @@ def _on_platform(on_cpu: bool, *args: Array, call: Call, levels: Levels) -> Sequ
     return _one_at_a_time(*args, call=call, levels=levels)
 
 
-def _lower(on_cpu: bool, context: Any, *args: Any, **params: Any) -> Any:
+def _lower(on_cpu: bool, context: mlir.LoweringRuleContext, *args: object, **params: object) -> Sequence:
     """Forgets which arguments vary across a `shard_map`, which the work of one series need not track."""
-    types = [
-        jax.core.ShapedArray(x.shape, x.dtype, x.weak_type, sharding=x.sharding) for x in context.avals_in
-    ]
+    given = cast(Sequence[ShapedArray], context.avals_in)
+    types = [ShapedArray(x.shape, x.dtype, x.weak_type, sharding=x.sharding) for x in given]
     rule = mlir.lower_fun(functools.partial(_on_platform, on_cpu), multiple_results=True)
     return rule(context.replace(avals_in=types), *args, **params)
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,9 +9,11 @@ from jax import Array, lax
 from jax.extend import core
 
 from jts._backend import platforms
+from jts._backend.rewriting import array_type
 from jts._backend.rules import restrict
+from jts._types import Tree
 
-_VIEWS = ("broadcast_in_dim", "reshape", "slice", "squeeze")
+_VIEWS = ("broadcast_in_dim", "reshape", "slice", "squeeze")  # These operations take no memory of their own.
 
 Levels = tuple[tuple[bool, ...], ...]  # For each vmap, outermost first: the arguments that it maps.
 
@@ -29,7 +30,7 @@ def run(platform: platforms.Platform, program: Callable, levels: Levels, *args: 
     return [x.reshape(*batch, *x.shape[1:]) for x in _within_memory(platform, function, rows)]
 
 
-def batch_shape(levels: Levels, args: Sequence[Any]) -> tuple[int, ...]:
+def batch_shape(levels: Levels, args: Sequence[Array | jax.core.ShapedArray]) -> tuple[int, ...]:
     firsts = [mapped.index(True) for mapped in levels]
     return tuple(args[i].shape[sum(outer[i] for outer in levels[:depth])] for depth, i in enumerate(firsts))
 
@@ -54,14 +55,14 @@ def _within_memory(platform: platforms.Platform, function: Callable, rows: tuple
     return in_slices(batched, rows, -(-count // parts))
 
 
-def in_slices(batched: Callable, args: tuple, width: int) -> Any:
+def in_slices(batched: Callable, args: tuple, width: int) -> Tree:
     """Calls a batched function on `width` series at a time, and writes its results in place."""
-    count, batched = len(jax.tree.leaves(args)[0]), jax.jit(batched)  # Or it would be traced twice.
+    count, batched = len(jax.tree.leaves(args)[0]), jax.jit(batched)  # `jit` saves a second trace.
 
-    def part(first: Array | int) -> Any:
+    def part(first: Array | int) -> Tree:
         return batched(*jax.tree.map(lambda x: lax.dynamic_slice_in_dim(x, first, width), args))
 
-    def fill(index: Array, outputs: Any) -> Any:
+    def fill(index: Array, outputs: Tree) -> Tree:
         first = jnp.minimum(index * width, count - width)  # The last slice overlaps the one before.
         return jax.tree.map(
             lambda x, y: lax.dynamic_update_slice_in_dim(x, y, first, 0), outputs, part(first)
@@ -71,21 +72,21 @@ def in_slices(batched: Callable, args: tuple, width: int) -> Any:
     return lax.fori_loop(0, -(-count // width), fill, blank)
 
 
-def _known(size: Any) -> int | None:
+def _known(size: object) -> int | None:
     """The size, unless it is a symbol of `jax.export`."""
     return size if isinstance(size, int) else None
 
 
-def _peak_bytes(jaxpr: Any) -> int:
-    """The most temporaries alive at once, were XLA to fuse no arithmetic."""
+def _peak_bytes(jaxpr: core.Jaxpr) -> int:
+    """The most bytes of temporaries that would be alive at once if XLA fused no arithmetic."""
     results = {x for x in jaxpr.outvars if isinstance(x, core.Var)}
     views = (eqn for eqn in jaxpr.eqns if eqn.primitive.name in _VIEWS)
     free = results | {*jaxpr.invars, *jaxpr.constvars, *(eqn.outvars[0] for eqn in views)}
-    alive: dict[Any, int] = {}
+    alive: dict[core.Var, int] = {}
     peak = 0
     for equation in reversed(jaxpr.eqns):
-        read: Any = (x for x in equation.invars if isinstance(x, core.Var) and x not in free)
-        alive.update((x, x.aval.size * x.aval.dtype.itemsize) for x in read)
+        read = (x for x in equation.invars if isinstance(x, core.Var) and x not in free)
+        alive.update((x, array_type(x).size * array_type(x).dtype.itemsize) for x in read)
         inner = max(map(_peak_bytes, core.jaxprs_in_params(equation.params)), default=0)
         peak = max(peak, sum(alive.values()) + inner)
         for variable in equation.outvars:

@@ -6,13 +6,12 @@ import queue
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future
-from typing import Any
 
 from jts._backend import interrupts
 
 _requests: queue.SimpleQueue[tuple[Future, Callable[[], None]]] = queue.SimpleQueue()
 _helpers: list[threading.Thread] = []  # They are kept, since starting one costs as much as a small panel.
-_has_run = _is_stranded = False
+_has_run = _lacks_threads = False
 
 
 def cores() -> int:
@@ -21,7 +20,7 @@ def cores() -> int:
     return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
-def share_out(tasks: Sequence[Any], work: Callable[[Iterable[Any]], None], workers: int) -> None:
+def share_out[Task](tasks: Sequence[Task], work: Callable[[Iterable[Task]], None], workers: int) -> None:
     """Calls `work` in several threads, this one among them, with one queue of tasks.
 
     After an error or an interrupt it does not wait for the others, which the caller must tell to stop.
@@ -31,7 +30,7 @@ def share_out(tasks: Sequence[Any], work: Callable[[Iterable[Any]], None], worke
     drain = functools.partial(work, iter([task for offset in range(run) for task in tasks[offset::run]]))
     shares: list[Future] = [Future() for _ in range(workers - 1)]
     try:
-        _hire(len(shares))
+        _start_helpers(len(shares))
         for share in shares:
             _requests.put((share, drain))
         drain()
@@ -46,7 +45,7 @@ def share_out(tasks: Sequence[Any], work: Callable[[Iterable[Any]], None], worke
 def require_own_threads() -> None:
     """Refuses to run in a fork of a process that has started XLA's threads, since a fork lacks them."""
     global _has_run
-    if _is_stranded:
+    if _lacks_threads:
         raise RuntimeError(
             "This process is a fork of one that has already run jts, and JAX would hang in it. Start worker "
             'processes with multiprocessing.get_context("spawn").'
@@ -54,7 +53,7 @@ def require_own_threads() -> None:
     _has_run = True
 
 
-def _hire(count: int) -> None:
+def _start_helpers(count: int) -> None:
     """Starts helpers until there are `count`. A standard pool would make the exit wait for their series."""
     while len(_helpers) < count:
         helper = threading.Thread(target=_serve, name="jts", daemon=True)
@@ -68,8 +67,8 @@ def _serve() -> None:
 
 
 def _note_fork() -> None:
-    global _is_stranded
-    _is_stranded = _has_run
+    global _lacks_threads
+    _lacks_threads = _has_run
 
 
 if hasattr(os, "register_at_fork"):
