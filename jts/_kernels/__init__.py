@@ -1,1 +1,1 @@
-"""Numerical kernels and every choice that depends on the platform. They import only JAX."""
+"""Numerical kernels: filters, polynomials and small linear algebra. They import only JAX and the backend."""

@@ -9,8 +9,9 @@ from jax import Array, lax
 from jts._backend.indexing import element, with_element
 from jts._backend.per_series import in_lockstep, per_series
 
+# Code with a line for each entry grows with the cube of the size, and so does compiling it.
 _LARGEST_UNROLLED = 10
-_LARGEST_LOOPED = 24
+_LARGEST_LOOPED = 24  # A larger matrix has enough work to repay the call of a library.
 
 
 def definite_cholesky(matrix: Array) -> Array:

@@ -12,11 +12,15 @@ from jax import Array, lax
 
 from jts._backend import loops
 
+# Each point adds up its own block, so longer blocks cost arithmetic, and shorter ones a longer scan.
 _BLOCK = 20
 
 
 class _Past(NamedTuple):
-    """Some points' `mean` (NaN for none) and `weight`, and the factor by which they `shrink` older ones."""
+    """A summary of some points: their `mean`, NaN if there are none, and their total `weight`.
+
+    `shrink` is the factor by which they reduce the weight of all older points.
+    """
 
     mean: Array
     weight: Array
@@ -33,16 +37,15 @@ def decayed_average(y: Array, decay: Array, skips_gaps: bool) -> Array:
         def step_back(carry: tuple[Array, ...], inputs: tuple[Array, Array]) -> tuple[tuple, None]:
             (newest, excess, weight, shrink, since), (t, x) = carry, inputs
             observed = jnp.isfinite(x) & (t <= place)
-            newest = jnp.where(observed & (weight == 0), x, newest)  # Measured from it, a constant is exact.
+            newest = jnp.where(observed & (weight == 0), x, newest)  # This origin keeps a constant exact.
             excess = jnp.where(observed, excess + shrink * (x - newest), excess)
             weight = jnp.where(observed, weight + shrink, weight)
             shrink = jnp.where(observed if skips_gaps else weight > 0, shrink * decay, shrink)
             return (newest, excess, weight, shrink, jnp.where(weight > 0, since, since * decay)), None
 
         zero, one = jnp.zeros_like(decay), jnp.ones_like(decay)
-        carry, _ = loops.unrolled(
-            step_back, (zero, zero, zero, one, one), (jnp.arange(_BLOCK)[::-1], block[::-1])
-        )
+        newest_first = jnp.arange(_BLOCK)[::-1], block[::-1]
+        carry, _ = loops.unrolled(step_back, (zero, zero, zero, one, one), newest_first)
         newest, excess, weight, shrink, since = carry
         return _Past(newest + excess / weight, weight, shrink), one if skips_gaps else since
 

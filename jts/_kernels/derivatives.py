@@ -1,14 +1,13 @@
 """Jacobians in forward mode, and a gate for gradients."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 
-def push_forward(function: Callable, primals: tuple, tangents: tuple, has_aux: bool = False) -> Any:
+def push_forward(function: Callable, primals: tuple, tangents: tuple, has_aux: bool = False) -> tuple:
     """`jax.jvp` for many tangents, which lie along the leading axis."""
 
     def along(tangents: tuple) -> tuple:
@@ -17,7 +16,7 @@ def push_forward(function: Callable, primals: tuple, tangents: tuple, has_aux: b
     return jax.vmap(along, out_axes=(None, 0, None)[: 2 + has_aux])(tangents)
 
 
-def value_and_jacobian(function: Callable[[Array], Any], x: Array) -> tuple[Any, Any]:
+def value_and_jacobian[Value](function: Callable[[Array], Value], x: Array) -> tuple[Value, Value]:
     """Forward mode along every coordinate of the vector `x`, which becomes the leading axis."""
     return push_forward(function, (x,), (jnp.eye(x.size, dtype=x.dtype),))
 

@@ -11,7 +11,7 @@ from jts._backend.indexing import element
 from jts._kernels.floats import epsilon
 from jts._kernels.products import inner_products
 
-_LARGEST_UNROLLED = 4
+_LARGEST_UNROLLED = 4  # Unrolled pivoting grows quickly with the size, so larger systems go to a library.
 
 
 def diagonal(matrix: Array) -> Array:

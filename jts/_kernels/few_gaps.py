@@ -52,11 +52,8 @@ def dummies(gaps: Array, difference: Array, window: Array, regular: Array, capac
         is_new = square > epsilon(row)
         basis = with_element(basis, found.rank, rest * lax.rsqrt(square))
         log_det = found.log_det + jnp.log(jnp.where(is_new, square, 1))
-        return (
-            position,
-            basis,
-            Dummies(with_element(found.rows, found.rank, row), found.rank + is_new, log_det),
-        )
+        found = Dummies(with_element(found.rows, found.rank, row), found.rank + is_new, log_det)
+        return position, basis, found
 
     blank = jnp.zeros((capacity, length), difference.dtype)
     first = jnp.int32(length), blank, Dummies(blank, jnp.int32(0), jnp.zeros((), blank.dtype))
@@ -87,20 +84,15 @@ class Filter(NamedTuple):
                 basis, _, gram_log_det = carry
                 rest = _project_out(basis, index, element(whitened, index - first))
                 square = jnp.where(index < rank, sum_of_squares(rest), 1)
-                return (
-                    with_element(basis, index, rest * lax.rsqrt(square)),
-                    rest,
-                    gram_log_det + jnp.log(square),
-                )
+                basis = with_element(basis, index, rest * lax.rsqrt(square))
+                return basis, rest, gram_log_det + jnp.log(square)
 
-            return *lax.fori_loop(
-                first, jnp.minimum(first + _ROWS_AT_ONCE, rank + 1), add_row, carry[:3]
-            ), log_det
+            stop = jnp.minimum(first + _ROWS_AT_ONCE, rank + 1)
+            return *lax.fori_loop(first, stop, add_row, carry[:3]), log_det
 
         first = jnp.zeros_like(rows), self.filled, -own_log_det, own_log_det
-        _, errors, gram_log_det, log_det = lax.fori_loop(
-            jnp.int32(0), rank // _ROWS_AT_ONCE + 1, add_rows, first
-        )
+        n_groups = rank // _ROWS_AT_ONCE + 1
+        _, errors, gram_log_det, log_det = lax.fori_loop(jnp.int32(0), n_groups, add_rows, first)
         return errors, log_det + gram_log_det
 
     def recursion(self) -> Recursion:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -12,6 +12,7 @@ from jts._backend import loops, platforms
 from jts._kernels.derivatives import push_forward, value_and_jacobian
 from jts._kernels.floats import safe_sqrt
 from jts._kernels.products import from_triangle, inner_products, row_sums
+from jts._types import Tree
 
 Innovations = tuple[Array, Array]
 
@@ -24,14 +25,14 @@ class Recursion(NamedTuple):
     have a leading axis of stretches, and the last three have time after that.
     """
 
-    step: Any
-    state: Any
-    values: Any
-    flags: Any
+    step: jax.tree_util.Partial
+    state: Tree
+    values: Tree
+    flags: Tree
     wanted: Array
 
     def innovations(self) -> Innovations:
-        def through(state: Any, values: Any, flags: Any, wanted: Array) -> tuple[Array, Array]:
+        def through(state: Tree, values: Tree, flags: Tree, wanted: Array) -> tuple[Array, Array]:
             return loops.scan(loops.masked(self.step), state, (wanted, (values, flags)))[1]
 
         errors, variances = _over_stretches(through)(*self[1:])
@@ -48,7 +49,10 @@ class Filter(Protocol):
 
 
 def condensed(filter: Filter) -> Innovations:
-    """`filter.innovations()` or, side by side, one error with their sum of squares, which is never stored."""
+    """`filter.innovations()`, for a caller that needs only the sum of squares of the errors.
+
+    Side by side, the errors are never stored. The result is then a single error with the same sum of squares.
+    """
     if not platforms.current().side_by_side:
         return filter.innovations()
     recursion = filter.recursion()
@@ -58,7 +62,7 @@ def condensed(filter: Filter) -> Innovations:
         logs = jnp.log(jnp.where(inputs[0], variances, 1))
         return (state, sum((jnp.stack([e * e, log]) for e, log in zip(errors, logs)), carry[1])), None
 
-    def through(state: Any, values: Any, flags: Any, wanted: Array) -> Array:
+    def through(state: Tree, values: Tree, flags: Tree, wanted: Array) -> Array:
         zeros = jnp.zeros(2, jax.tree.leaves(state)[0].dtype)
         return loops.scan(add, (state, zeros), (wanted, (values, flags)))[0][1]
 
@@ -79,9 +83,8 @@ def log_likelihood(innovations: Innovations, count: Array, variance: Array | flo
     """The log density of `count` points whose covariance is `variance` times the filter's."""
     errors, log_det = innovations
     constant = count * (math.log(2 * math.pi) + jnp.log(variance))
-    unit = lax.stop_gradient(
-        variance
-    )  # The derivative of a quotient squares the divisor, which can overflow.
+    # The derivative of a quotient squares the divisor, which can overflow. This makes the divisor one.
+    unit = lax.stop_gradient(variance)
     return -(constant + log_det + sum_of_squares(errors) / unit / (variance / unit)) / 2
 
 
@@ -135,7 +138,7 @@ def _moments_in_the_carry(recursion_at: Callable[[Array], Recursion], x: Array) 
     def add(carry: tuple, inputs: tuple) -> tuple[tuple, None]:
         (state, state_slopes, sums), (values, value_slopes, flags, wanted) = carry, inputs
 
-        def take(step: Any, state: Any, values: Any) -> Any:
+        def take(step: Callable, state: Tree, values: Tree) -> tuple:
             return loops.masked(step)(state, (wanted, (values, flags)))
 
         after, moved = push_forward(take, (step, state, values), (slopes[0], state_slopes, value_slopes))
@@ -145,11 +148,11 @@ def _moments_in_the_carry(recursion_at: Callable[[Array], Recursion], x: Array) 
             sums += jnp.concatenate([errors[i] * errors[i:] for i in range(size)] + [logs])
         return (after[0], moved[0], sums), None
 
-    def through(state: Any, state_slopes: Any, values: Any, value_slopes: Any, *rest: Any) -> Array:
+    def through(state: Tree, state_slopes: Tree, values: Tree, value_slopes: Tree, *rest: Tree) -> Array:
         inputs = values, jax.tree.map(lambda x: jnp.moveaxis(x, 0, 1), value_slopes), *rest
-        return loops.scan(add, (state, state_slopes, jnp.zeros(size * (size + 3) // 2, x.dtype)), inputs)[0][
-            2
-        ]
+        zeros = jnp.zeros(size * (size + 3) // 2, x.dtype)
+        (_, _, sums), _ = loops.scan(add, (state, state_slopes, zeros), inputs)
+        return sums
 
     state_slopes, value_slopes = jax.tree.map(lambda x: jnp.moveaxis(x, 0, 1), slopes[1:])
     sums = _over_stretches(through)(states, state_slopes, values, value_slopes, flags, wanted).sum(0)
@@ -157,9 +160,9 @@ def _moments_in_the_carry(recursion_at: Callable[[Array], Recursion], x: Array) 
 
 
 def _over_stretches(function: Callable) -> Callable:
-    """`vmap`, but for a single stretch: axes of length one would keep XLA from fusing."""
+    """`vmap` over stretches. A single one is a plain call, since axes of length one keep XLA from fusing."""
 
-    def mapped(*args: Any) -> Any:
+    def mapped(*args: Tree) -> Tree:
         if len(args[-1]) > 1:
             return jax.vmap(function)(*args)
         return jax.tree.map(lambda x: x[None], function(*jax.tree.map(lambda x: x[0], args)))

@@ -6,13 +6,13 @@ The state x holds what the past contributes to the coming observations:
 
 A vector series enters one variable at a time, as a scalar series whose coefficients repeat with
 period k. No matrix is ever inverted, a gap may hit any single variable, and a step costs O(state^2).
-Between gaps the state covariance of an invertible model decays to zero. From there the filter coasts
-on a constant gain, at O(state) a step.
+Between gaps the state covariance of an invertible model decays to zero. From there the filter is in
+its steady state, with a constant gain, and a step costs O(state).
 """
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import chex
 import jax
@@ -28,6 +28,11 @@ from jts._kernels.floats import epsilon, safe_sqrt
 from jts._kernels.gaussian import Innovations, Recursion
 from jts._kernels.products import row_sums
 from jts._kernels.shifts import resize, shift_left
+from jts._types import Tree
+
+# A relative variance below this power of the rounding unit counts as zero. Nearer to 1, rounding error could
+# keep the filter from its steady state; further from it, the switch would cost digits.
+_NEGLIGIBLE_POWER = 0.8
 
 
 class System(NamedTuple):
@@ -118,7 +123,9 @@ def _rows(data: Observations, period: int) -> Observations:
     return jax.tree.map(lambda x: x.reshape(-1, period), data._replace(gains=None))
 
 
-def _through_row(step: Callable, system: System, carry: Any, points: Observations) -> tuple[Any, Any]:
+def _through_row[Carry](
+    step: Callable, system: System, carry: Carry, points: Observations
+) -> tuple[Carry, Tree]:
     """Takes the variables of one row in turn."""
     if len(system.ar) > 1:
         return loops.scan(step, carry, (system, points))
@@ -126,37 +133,40 @@ def _through_row(step: Callable, system: System, carry: Any, points: Observation
     return carry, jax.tree.map(lambda x: x[None], outputs)
 
 
-class _Settling(NamedTuple):
-    """For how many points in a row the belief has been as good as knowledge of the state.
+class _Convergence(NamedTuple):
+    """How near the filter is to its steady state.
 
-    `echo` is what remains of a unit error in the state at the last gap. Where roots cancel, the
-    covariance is zero from the start, but its derivatives last as long as the echo.
+    `n_converged` counts the latest points in a row at which the state was as good as known.
+    `impulse_response` is what remains of a unit error in the state at the last gap. It must die out too:
+    where roots cancel, the covariance is zero from the start, but its derivatives last as long as that
+    response.
     """
 
-    calm: Array
-    echo: Array
+    n_converged: Array
+    impulse_response: Array
 
     @classmethod
-    def begin(cls, system: System) -> "_Settling":
+    def begin(cls, system: System) -> "_Convergence":
         size = system.ar.shape[-1]
         return cls(jnp.int32(0), (jnp.arange(size) == size - 1).astype(system.ar.dtype))
 
-    def after(self, phase: System, uncertainty: Array, regular: Array | bool) -> "_Settling":
+    def after(self, phase: System, uncertainty: Array, regular: Array | bool) -> "_Convergence":
         """Counts a point to whose variance the state has added `uncertainty`."""
-        negligible = epsilon(self.echo) ** 0.8
-        known = (uncertainty <= negligible * phase.variance) & (self.echo[0] ** 2 <= negligible)
-        echo = shift_left(self.echo) - lax.stop_gradient(phase.ma) * self.echo[0]
-        calm = jnp.where(known & regular, self.calm + 1, 0)
-        return _Settling(calm, jnp.where(regular, echo, self.begin(phase).echo))
+        response = self.impulse_response
+        negligible = epsilon(response) ** _NEGLIGIBLE_POWER
+        known = (uncertainty <= negligible * phase.variance) & (response[0] ** 2 <= negligible)
+        response = shift_left(response) - lax.stop_gradient(phase.ma) * response[0]
+        n_converged = jnp.where(known & regular, self.n_converged + 1, 0)
+        return _Convergence(n_converged, jnp.where(regular, response, self.begin(phase).impulse_response))
 
     @property
-    def is_over(self) -> Array:
-        return self.calm > len(self.echo)
+    def is_steady(self) -> Array:
+        return self.n_converged > len(self.impulse_response)
 
 
-class _Progress(NamedTuple):
+class _FilterState(NamedTuple):
     belief: Belief
-    settling: _Settling
+    convergence: _Convergence
     root: Array | None = None
 
 
@@ -183,32 +193,36 @@ def _run(
 ) -> Run:
     period = len(system.ar)
 
-    def adapt(old: _Progress, inputs: tuple[System, Observations]) -> tuple[_Progress, tuple]:
+    def filter_step(old: _FilterState, inputs: tuple[System, Observations]) -> tuple[_FilterState, tuple]:
         phase, point = inputs
         belief, variance, root = _update(old.belief, phase, point, data.gains, old.root)
-        uncertainty = (
-            old.belief.cov[0, 0] if old.root is None else old.belief.cov[0, 0] + (old.root[:, 0] ** 2).sum()
-        )
-        settling = old.settling.after(phase, uncertainty, point.regular)
-        return _Progress(belief, settling, root), (_predict(old.belief.mean, point), variance)
+        uncertainty = old.belief.cov[0, 0]
+        if old.root is not None:
+            uncertainty += (old.root[:, 0] ** 2).sum()
+        convergence = old.convergence.after(phase, uncertainty, point.regular)
+        return _FilterState(belief, convergence, root), (_predict(old.belief.mean, point), variance)
 
-    def coast(old: _Progress, inputs: tuple[System, Observations]) -> tuple[_Progress, tuple]:
+    def steady_state_step(
+        old: _FilterState, inputs: tuple[System, Observations]
+    ) -> tuple[_FilterState, tuple]:
         (ar, ma, variance), point = inputs
         prediction = _predict(old.belief.mean, point)
         mean = shift_left(old.belief.mean) + ar * point.values + ma * (point.values - prediction)
         return old._replace(belief=old.belief._replace(mean=mean)), (prediction, variance)
 
-    def row(step: Callable, progress: _Progress, points: Observations) -> tuple[_Progress, tuple]:
-        ahead = progress.belief.mean[:period] + (0 if points.offset is None else points.offset)
-        progress, outputs = _through_row(step, system, progress, points)
-        return progress, (*outputs, ahead) if by_row else outputs
+    def row(step: Callable, state: _FilterState, points: Observations) -> tuple[_FilterState, tuple]:
+        ahead = state.belief.mean[:period] + (0 if points.offset is None else points.offset)
+        state, outputs = _through_row(step, system, state, points)
+        return state, (*outputs, ahead) if by_row else outputs
 
-    steps = Steps(partial(row, adapt), partial(row, coast), lambda progress: progress.settling.is_over)
-    rows = _rows(data, period)
-    progress, outputs = scan(
-        steps, _Progress(belief, _Settling.begin(system), root), rows, rows.regular.all(1), start
+    steps = Steps(
+        partial(row, filter_step), partial(row, steady_state_step), lambda state: state.convergence.is_steady
     )
-    return Run(progress.belief, *(x.ravel() for x in outputs))
+    rows = _rows(data, period)
+    state, outputs = scan(
+        steps, _FilterState(belief, _Convergence.begin(system), root), rows, rows.regular.all(1), start
+    )
+    return Run(state.belief, *(x.ravel() for x in outputs))
 
 
 def _run_forward(by_row: bool, system: System, belief: Belief, data: Observations, start: Array) -> Run:
@@ -232,17 +246,18 @@ def run(system: System, belief: Belief, data: Observations, start: Array) -> Run
     by_row = len(system.ar) > 1
     fast, reversible = partial(_run_forward, by_row), partial(_run, reversible_scan_from, by_row)
     either = with_reference(fast, reversible)
-    return (
-        _in_units_of_shocks(either, system, belief, data, start)
-        if by_row
-        else either(system, belief, data, start)
-    )
+    if by_row:
+        return _in_units_of_shocks(either, system, belief, data, start)
+    return either(system, belief, data, start)
 
 
 def _in_units_of_shocks(
     run: Callable, system: System, belief: Belief, data: Observations, start: Array
 ) -> Run:
-    """Filters a vector series in units of its own, since derivatives hold the fourth power of the units."""
+    """Filters a vector series in units of its shocks' standard deviations.
+
+    Derivatives hold the fourth power of the data's units, which could otherwise overflow.
+    """
     (period, size), units = system.ar.shape, lax.stop_gradient(jnp.sqrt(system.variance))
     of_state, of_points = jnp.resize(units, (size,)), jnp.resize(units, data.values.shape)
     ratios = units[:, None] / units[(jnp.arange(period)[:, None] + jnp.arange(1, size + 1)) % period]
@@ -260,7 +275,7 @@ def _in_units_of_shocks(
 def innovations_from_root(
     scan: Callable, system: System, root: Array, data: Observations, start: Array
 ) -> Innovations:
-    """Those of `run` from a state of mean zero and covariance `root.T @ root`, which is never formed.
+    """The innovations from a state of mean zero and covariance `root.T @ root`, which is never formed.
 
     That takes a few times the work, but a large covariance then costs half as many digits.
     """
@@ -283,7 +298,9 @@ def _joined(values: tuple, flags: tuple) -> Observations:
     return Observations(values[0], flags[0], values[1], flags[1])
 
 
-def _recursion_step(system: System, gains: Array | None, belief: Belief, inputs: tuple) -> tuple[Belief, Any]:
+def _recursion_step(
+    system: System, gains: Array | None, belief: Belief, inputs: tuple
+) -> tuple[Belief, tuple[Array, Array]]:
     def take(belief: Belief, inputs: tuple[System, Observations]) -> tuple[Belief, tuple[Array, Array]]:
         after, variance, _ = _update(belief, *inputs, gains)
         return after, _standardized(inputs[1], _predict(belief.mean, inputs[1]), variance)
@@ -325,25 +342,26 @@ class Filter(NamedTuple):
 def _simulate(scan: Callable, system: System, cov: Array, draws: Array) -> Array:
     """The series whose standardised innovations are `draws`, (periods, k, *shape, 1)."""
 
-    def coast(old: _Progress, inputs: tuple[System, Array]) -> tuple[_Progress, Array]:
+    def steady_state_step(old: _FilterState, inputs: tuple[System, Array]) -> tuple[_FilterState, Array]:
         (ar, ma, variance), draw = inputs
         error = safe_sqrt(variance) * draw
         value = old.belief.mean[..., :1] + error
         mean = shift_left(old.belief.mean) + ar * value + ma * error
         return old._replace(belief=old.belief._replace(mean=mean)), value[..., 0]
 
-    def adapt(old: _Progress, inputs: tuple[System, Array]) -> tuple[_Progress, Array]:
+    def filter_step(old: _FilterState, inputs: tuple[System, Array]) -> tuple[_FilterState, Array]:
         (phase, draw), cov = inputs, old.belief.cov
         variance, cross = _with_next_state(cov, phase)
         divisor = jnp.where(variance == 0, 1, variance)
-        after, value = coast(old, (System(phase.ar, cross / divisor, variance), draw))
+        after, value = steady_state_step(old, (System(phase.ar, cross / divisor, variance), draw))
         belief = Belief(after.belief.mean, _next_covariance(cov, phase, divisor, cross))
-        return _Progress(belief, old.settling.after(phase, cov[0, 0], True)), value
+        return _FilterState(belief, old.convergence.after(phase, cov[0, 0], True)), value
 
-    adapt_row, coast_row = (partial(_through_row, step, system) for step in (adapt, coast))
-    steps = Steps(adapt_row, coast_row, lambda progress: progress.settling.is_over)
+    full_row = partial(_through_row, filter_step, system)
+    steady_state_row = partial(_through_row, steady_state_step, system)
+    steps = Steps(full_row, steady_state_row, lambda state: state.convergence.is_steady)
     belief = Belief(jnp.zeros((*draws.shape[2:-1], len(cov)), cov.dtype), cov)
-    first = _Progress(belief, _Settling.begin(system))
+    first = _FilterState(belief, _Convergence.begin(system))
     return scan(steps, first, draws, jnp.ones(len(draws), bool), jnp.int32(0))[1]
 
 

@@ -11,7 +11,11 @@ from jts._backend.indexing import stretch
 from jts._backend.platforms import conventions
 from jts._kernels.floats import epsilon
 
-_BLOCK = 1 << 15
+_BLOCK = 1 << 15  # A stretch of this many numbers fits the cache.
+_LEAST_ASPECT = 8  # A stretch has at least this many points a row, so that its triangle is much smaller.
+_FEWEST_STRETCHES = 4  # Fewer would not repay the second factorisation, which joins their triangles.
+# A pivot within this many rounding units of its row's norm may be rounding error alone.
+_ROUNDING_MARGIN = 32
 
 
 class Factor(NamedTuple):
@@ -36,7 +40,7 @@ def factorize(rows: Array, unused: Array | None = None, noise: Array | float = 0
         rows = jnp.pad(rows, [(0, 0), (0, size - length)])
     r = _triangle_by_blocks(rows)
     known = lax.stop_gradient(r)
-    floor = noise + 32 * epsilon(r) * jnp.sqrt((known**2).sum(0))
+    floor = noise + _ROUNDING_MARGIN * epsilon(r) * jnp.sqrt((known**2).sum(0))
     return Factor(r, jnp.diagonal(known) > floor)
 
 
@@ -47,10 +51,10 @@ def _triangle(rows: Array) -> Array:
 
 @jax.custom_jvp
 def _triangle_by_blocks(rows: Array) -> Array:
-    """The same from the triangles of stretches that fit the cache."""
+    """`_triangle`, from the triangles of stretches that fit the cache."""
     size, length = rows.shape
-    width = max(_BLOCK // max(size, 1), 8 * size)
-    if not size or length < 4 * width:
+    width = max(_BLOCK // max(size, 1), _LEAST_ASPECT * size)
+    if not size or length < _FEWEST_STRETCHES * width:
         return _triangle(rows)
     starts = jnp.arange(length // width) * width
     triangles = lax.map(lambda start: _triangle(stretch(rows, start, width)), starts)

@@ -6,6 +6,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+_TAYLOR_DEGREE = 20  # Later terms are below the rounding error of float64 for angles up to pi / 2.
+
 
 def box_muller(key: Array, pairs: int, dtype: jnp.dtype) -> Array:
     """2 * pairs standard normal draws, in half the time of `jax.random.normal` in float64.
@@ -22,6 +24,6 @@ def box_muller(key: Array, pairs: int, dtype: jnp.dtype) -> Array:
 
 def _series(square: Array, first: int) -> Array:
     total = jnp.zeros_like(square)
-    for power in range(20 + first, -1, -2):
+    for power in range(_TAYLOR_DEGREE + first, -1, -2):
         total = 1 / math.factorial(power) - square * total
     return total

@@ -9,7 +9,9 @@ from jts._backend import loops, platforms
 from jts._backend.indexing import element, stretch
 from jts._kernels.shifts import pad, resize, shift_left
 
-_LONGEST_UNROLLED = 4
+_LONGEST_UNROLLED = 4  # Straight code beats a loop over this few terms, but takes longer to compile for more.
+# Each squaring gains one bit of the radius, and these make up for the error of the first.
+_EXTRA_SQUARINGS = 4
 
 
 def monic(coefficients: Array, period: int = 1) -> Array:
@@ -108,7 +110,7 @@ def spectral_radius(coefficients: Array) -> Array:
         unit = power / jnp.where(norm > 0, norm, 1)
         return unit @ unit, jnp.log(norm)
 
-    squarings = jnp.finfo(coefficients.dtype).nmant + 4
+    squarings = jnp.finfo(coefficients.dtype).nmant + _EXTRA_SQUARINGS
     logs = lax.scan(square, companion(_balanced(coefficients)), length=squarings)[1]
     return jnp.exp((logs * 0.5 ** jnp.arange(squarings, dtype=logs.dtype)).sum())
 
@@ -162,7 +164,7 @@ def on_uncorrelated_lags(ar: Array, weights: Array) -> Array:
     are the errors in predicting each lag from the later values. NaN if `ar` is not stationary.
     """
 
-    def down(carry: tuple[Array, ...], degree: Array) -> tuple[tuple[Array, ...], Array]:
+    def down(carry: tuple[Array, Array, Array], degree: Array) -> tuple[tuple[Array, Array, Array], Array]:
         (polynomial, reflection), scale, weights = _step_down(carry[0], degree), *carry[1:]
         scale *= lax.rsqrt((1 - reflection) * (1 + reflection))
         top = element(weights, degree - 1)

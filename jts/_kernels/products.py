@@ -6,18 +6,15 @@ from jax import Array, lax
 from jts._backend import platforms
 from jts._backend.indexing import stretch
 
-_LANES = 16
-
-
-_LONGEST_SUM = 32  # XLA cuts a longer one into slow windows.
-
-
+_LANES = 16  # This many partial sums run side by side, in a CPU's vector registers.
+_LONGEST_SUM = 32  # XLA cuts a longer sum into slow windows.
 _MOST_PAIRS_IN_A_LOOP = 127  # More would not compile whole, so they go to the library's matrix product.
+_MOST_UNROLLED_ROWS = 12  # Each row adds a term to the program, so more go to the library's matrix product.
 
 
 def combine(weights: Array, rows: Array) -> Array:
     """`weights @ rows` for a few long rows: (..., m), (m, T) -> (..., T)."""
-    if len(rows) > 12:
+    if len(rows) > _MOST_UNROLLED_ROWS:
         return weights @ rows
     total = jnp.zeros(weights.shape[:-1] + rows.shape[1:], rows.dtype)
     return sum((weights[..., i, None] * row for i, row in enumerate(rows)), total)

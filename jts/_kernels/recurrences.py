@@ -6,7 +6,7 @@ all short blocks of the series at once, from starting values that a parallel pre
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,22 +15,24 @@ from jax import Array, lax
 from jts._backend import loops, platforms
 from jts._backend.loops import scan_in_place
 from jts._kernels.polynomials import divide
+from jts._types import Tree
 
-_MOST_SEPARATE_LAGS = 8
+_MOST_SEPARATE_LAGS = 8  # Each lag that is carried as a separate number adds code, so more share one array.
+# The steps of a block are unrolled, so longer blocks compile slowly; shorter ones lengthen the scan.
 _BLOCK = 16
 
 State = dict[str, Array]
-Recur = Callable[[str, Any, Any], tuple[Array, Array]]
-Step = Callable[[Recur, Any], Any]
+Recur = Callable[[str, Array | float, Array], tuple[Array, Array]]
+Step = Callable[[Recur, Tree], Tree]
 
 
-def solve(step: Step, state: State, xs: Any) -> tuple[State, Any]:
+def solve(step: Step, state: State, xs: Tree) -> tuple[State, Tree]:
     """Runs `step` along the leading axis of `xs`: the last state and the outputs."""
     return (in_parallel if platforms.current().side_by_side else in_sequence)(step, state, xs)
 
 
-def in_sequence(step: Step, state: State, xs: Any) -> tuple[State, Any]:
-    def body(before: State, x: Any) -> tuple[State, Any]:
+def in_sequence(step: Step, state: State, xs: Tree) -> tuple[State, Tree]:
+    def body(before: State, x: Tree) -> tuple[State, Tree]:
         after, _, output = _take(step, before, x)
         return after, output
 
@@ -49,24 +51,23 @@ class _Slope(NamedTuple):
 
     def times(self, other: "_Slope") -> "_Slope":
         complement = self.complement * other.value + other.complement
-        return _Slope(
-            jnp.where(jnp.abs(complement) < 0.5, 1 - complement, self.value * other.value), complement
-        )
+        value = jnp.where(jnp.abs(complement) < 0.5, 1 - complement, self.value * other.value)
+        return _Slope(value, complement)
 
 
-def in_parallel(step: Step, state: State, xs: Any) -> tuple[State, Any]:
+def in_parallel(step: Step, state: State, xs: Tree) -> tuple[State, Tree]:
     """Finds each recurrence's value at the start of each block, in the order of their dependence."""
     length = len(jax.tree.leaves(xs)[0])
     blocks, wanted = loops.in_blocks((xs, jnp.ones(length, bool)), min(_BLOCK, length))
 
-    def body(carry: tuple[State, dict], x: Any) -> tuple[tuple[State, dict], Any]:
+    def body(carry: tuple[State, dict], x: Tree) -> tuple[tuple[State, dict], Tree]:
         after, factors, output = _take(step, carry[0], x)
         moved = {name: carry[1][name].times(_Slope(a, 1 - a)) for name, a in factors.items()}
         return (after, carry[1] | moved), output
 
     @jax.jit
     @jax.vmap
-    def through_blocks(state: State, xs: Any, wanted: Array) -> tuple[tuple[State, dict], Any]:
+    def through_blocks(state: State, xs: Tree, wanted: Array) -> tuple[tuple[State, dict], Tree]:
         """The last state with its slopes by the first, and the outputs."""
         ones = {name: _Slope(jnp.ones_like(x), jnp.zeros_like(x)) for name, x in state.items()}
         return loops.unrolled(loops.masked(body), (state, ones), (wanted, xs))
@@ -84,11 +85,11 @@ def in_parallel(step: Step, state: State, xs: Any) -> tuple[State, Any]:
     return last, loops.from_blocks(through_blocks(starts, blocks, wanted)[1], length)
 
 
-def _take(step: Step, before: State, x: Any) -> tuple[State, State, Any]:
+def _take(step: Step, before: State, x: Tree) -> tuple[State, dict, Tree]:
     """The state after `x`, each recurrence's factor a in the order of the calls, and the output."""
     after, factors = dict(before), {}
 
-    def recur(name: str, a: Any, b: Any) -> tuple[Array, Array]:
+    def recur(name: str, a: Array | float, b: Array) -> tuple[Array, Array]:
         after[name], factors[name] = a * before[name] + b, a
         return before[name], after[name]
 

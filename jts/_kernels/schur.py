@@ -18,6 +18,7 @@ from jts._kernels.gaussian import Innovations, Recursion
 from jts._kernels.polynomials import autocovariance_numerator
 from jts._kernels.shifts import resize, shift_left
 
+# A running product is divided by this once it is larger, which is exact and prevents overflow.
 _SHIFT = 2.0**50
 
 
@@ -42,7 +43,10 @@ class _State(NamedTuple):
     change: Array
 
     def shortened(self, size: int) -> "_State":
-        """For a moving average of this order, whose last `change` is zero: worth dropping only if alone."""
+        """The state cut down to that of a moving average of order `size`.
+
+        The last entry of `change` is then zero, but dropping it pays only if it is the only one.
+        """
         change = self.change[: size if size > 1 else 0]
         return self._replace(mean=self.mean[:size], gain=self.gain[:size], change=change)
 
@@ -87,7 +91,9 @@ class Filter(NamedTuple):
 
     def innovations(self) -> Innovations:
         """The standardised innovations and the log determinant."""
-        return self.recursion().innovations() if platforms.current().side_by_side else self._with_coasting()
+        if platforms.current().side_by_side:
+            return self.recursion().innovations()
+        return self._with_steady_state()
 
     def _first_state(self) -> _State:
         """The generators without the entries that stay zero."""
@@ -98,38 +104,39 @@ class Filter(NamedTuple):
         )
         return state if p > max(q, 1) else state.shortened(size)
 
-    def _with_coasting(self) -> Innovations:
+    def _with_steady_state(self) -> Innovations:
         """Once the gain has stopped changing, the rest runs through a fixed MA filter."""
         z, stop, state = self.z, self.stop, self._first_state()
         p, q = len(self.ar) - 1, len(self.ma) - 1
 
-        def adapt(carry: tuple) -> tuple:
-            t, calm, state, errors, det = carry
+        def filter_step(carry: tuple) -> tuple:
+            t, n_converged, state, errors, det = carry
             after, error = _step(state, element(z, t))
-            calm = jnp.where(state.first_change**2 > epsilon(z) * state.variance**2, 0, calm + 1)
-            return t + 1, calm, after, with_element(errors, t, error), _times(det, state.variance)
+            is_changing = state.first_change**2 > epsilon(z) * state.variance**2
+            n_converged = jnp.where(is_changing, 0, n_converged + 1)
+            return t + 1, n_converged, after, with_element(errors, t, error), _times(det, state.variance)
 
-        def until_settled(stop: Array, carry: tuple) -> tuple:
-            return lax.while_loop(lambda c: (c[0] < stop) & (c[1] <= max(p, q, 1)), adapt, carry)
+        def until_steady(stop: Array, carry: tuple) -> tuple:
+            return lax.while_loop(lambda c: (c[0] < stop) & (c[1] <= max(p, q, 1)), filter_step, carry)
 
         carry = self.start, jnp.int32(0), state, jnp.zeros_like(z), (jnp.ones_like(z[0]), jnp.int32(0))
         if 0 < q < p:  # Once the AR part's start has passed, the longer lags are zero.
-            t, calm, early, *rest = until_settled(jnp.minimum(self.start + p - q, stop), carry)
-            carry = t, calm, early.shortened(q), *rest
-        settled, _, (mean, variance, gain, *_), errors, (digits, exponent) = until_settled(stop, carry)
+            t, n_converged, early, *rest = until_steady(jnp.minimum(self.start + p - q, stop), carry)
+            carry = t, n_converged, early.shortened(q), *rest
+        steady_from, _, (mean, variance, gain, *_), errors, (digits, exponent) = until_steady(stop, carry)
         log_det = jnp.log(digits) + math.log(_SHIFT) * exponent.astype(z.dtype)
         weights, scale = gain[:q] / variance, lax.rsqrt(variance)
 
-        def coast(t: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
+        def steady_state_step(t: Array, carry: tuple[Array, Array]) -> tuple[Array, Array]:
             error = element(z, t) - carry[0][0]
             return shift_left(carry[0]) + weights * error, with_element(carry[1], t, error * scale)
 
         if q:
-            _, errors = lax.fori_loop(settled, stop, coast, (mean[:q], errors))
+            _, errors = lax.fori_loop(steady_from, stop, steady_state_step, (mean[:q], errors))
         else:
             time = jnp.arange(len(z))
-            errors = jnp.where((time >= settled) & (time < stop), z * scale, errors)
-        return errors, log_det + jnp.maximum(stop - settled, 0) * jnp.log(variance)
+            errors = jnp.where((time >= steady_from) & (time < stop), z * scale, errors)
+        return errors, log_det + jnp.maximum(stop - steady_from, 0) * jnp.log(variance)
 
 
 def _times(product: tuple[Array, Array], factor: Array) -> tuple[Array, Array]:

@@ -1,13 +1,13 @@
 """Padding, shifts and lags of arrays."""
 
 from functools import partial
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jts._backend import platforms
+from jts._types import AnyArray
 
 
 def pad(x: Array, before: int, after: int) -> Array:
@@ -39,7 +39,7 @@ def lagged_rows(y: Array, lags: int) -> Array:
     return jnp.concatenate([y.T[:0], *(history[:, lags - lag : -lag] for lag in range(1, lags + 1))])
 
 
-def difference(order: int, lag: int, y: Any) -> Any:
+def difference(order: int, lag: int, y: AnyArray) -> AnyArray:
     """(1 - B^lag)^order along the last axis of a NumPy or JAX array."""
     for _ in range(order):
         y = y[..., lag:] - y[..., :-lag]

@@ -6,7 +6,7 @@ Särkkä and García-Fernández (2021) in two levels.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -16,6 +16,19 @@ from jts._backend import loops
 from jts._kernels.derivatives import push_forward
 from jts._kernels.elimination import solve
 from jts._kernels.products import combine
+from jts._types import Tree
+
+
+class _Belief(Protocol):
+    """What is needed here of `kalman.Belief`."""
+
+    def __init__(self, mean: Array, cov: Array) -> None: ...
+
+    @property
+    def mean(self) -> Array: ...
+
+    @property
+    def cov(self) -> Array: ...
 
 
 class _Summary(NamedTuple):
@@ -32,7 +45,7 @@ class _Summary(NamedTuple):
     information: Array
 
 
-def first_states(step: Callable, state: Any, nominal: Array, inputs: Any) -> Any:
+def first_states[State: _Belief](step: Callable, state: State, nominal: Array, inputs: Tree) -> State:
     """The (mean, cov) before each stretch of `inputs`, whose leading axes are (stretches, time).
 
     `step` is that of a `gaussian.Recursion`, masked. The `nominal` covariance cancels from the result;
@@ -41,19 +54,17 @@ def first_states(step: Callable, state: Any, nominal: Array, inputs: Any) -> Any
     nominal, make = lax.stop_gradient(nominal), type(state)
     zero, identity = jnp.zeros_like(nominal), jnp.eye(len(nominal), dtype=nominal.dtype)
 
-    def extend(old: _Summary, inputs: Any) -> tuple[_Summary, None]:
+    def extend(old: _Summary, inputs: Tree) -> tuple[_Summary, None]:
         def from_mean(mean: Array) -> tuple[tuple[Array, Array], Array]:
             (mean, cov), (errors, _) = step(make(mean, old.cov), inputs)
             return (mean, errors), cov
 
         (mean, errors), (effects, slopes), cov = push_forward(from_mean, (old.mean,), (old.effects,), True)
-        score, information = (
-            old.score - combine(errors, slopes.T),
-            old.information + combine(slopes, slopes.T),
-        )
+        score = old.score - combine(errors, slopes.T)
+        information = old.information + combine(slopes, slopes.T)
         return _Summary(mean, cov, effects, score, information), None
 
-    def cross(state: Any, stretch: _Summary) -> tuple[Any, Any]:
+    def cross(state: State, stretch: _Summary) -> tuple[State, State]:
         excess = state.cov - nominal
         right = jnp.concatenate([(state.mean + combine(stretch.score, excess))[:, None], excess], 1)
         posterior = solve(identity + combine(excess, stretch.information), right)

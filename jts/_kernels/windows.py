@@ -36,7 +36,7 @@ def window_sums(x: Array, window: int) -> Array:
 
 
 def weighted_sums(x: Array, weights: Array) -> Array:
-    """The same with a weight for each place in the window, oldest first."""
+    """`window_sums` with a weight for each place in the window, oldest first."""
     at_once = platforms.current().taps_at_once
     groups, rest = divmod(len(weights), at_once)
     length, padded = len(x), pad(x, len(weights) - 1, 0)
@@ -46,7 +46,8 @@ def weighted_sums(x: Array, weights: Array) -> Array:
         return sum((some[i] * points[i : i + length] for i in range(count)), total)
 
     total = add(jnp.zeros_like(x), 0, rest)
-    if not groups:  # XLA stores what is padded. Reverse mode would else redo the cotangent for each tap.
+    if not groups:
+        # Padding makes XLA store the result. Otherwise reverse mode would redo the cotangent for each tap.
         return platforms.stored(pad(total, 1, 0))[1:]
     offsets = rest + at_once * jnp.arange(groups)
     return lax.scan(lambda total, offset: (add(total, offset, at_once), None), total, offsets)[0]

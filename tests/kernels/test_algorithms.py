@@ -80,15 +80,16 @@ def test_a_long_regression_is_factorised_in_blocks():
     assert independent.all()
 
 
-def test_both_coasting_scans_equal_the_plain_one():
+def test_both_steady_state_scans_equal_the_plain_one():
     def full(carry, x):
         total, doubt = carry[0] * 0.9 + x[0] * (1 + carry[1]), jnp.where(x[1] > 0, carry[1] ** 2, 0.5)
         return (total, doubt), total
 
-    def coast(carry, x):
+    def steady_state(carry, x):
         return (carry[0] * 0.9 + x[0], carry[1]), carry[0] * 0.9 + x[0]
 
-    easy, steps = np.arange(2100) % 700 != 650, loops.Steps(full, coast, lambda carry: carry[1] < 1e-30)
+    easy = np.arange(2100) % 700 != 650
+    steps = loops.Steps(full, steady_state, lambda carry: carry[1] < 1e-30)
     values, carry = np.random.default_rng(0).normal(size=2100), (jnp.zeros(()), jnp.full((), 0.5))
     expected = np.pad(lax.scan(full, carry, (values[99:], easy[99:]))[1], (99, 0))
     for scan in loops.scan_from, loops.reversible_scan_from:
