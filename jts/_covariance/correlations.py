@@ -10,6 +10,11 @@ from jts._backend.per_series import per_series
 from jts._kernels.floats import epsilon
 from jts._optimize.implicit import follow_minimum
 
+# The diagonal may be off by this power of the rounding unit. Rounding error in the eigenvectors could keep a
+# stricter tolerance from being met.
+_TOLERANCE_POWER = 0.75
+_MOST_PROJECTIONS = 5000  # Convergence is only linear, and this ends the loop where it is too slow.
+
 
 @jax.custom_jvp
 def _positive_part(matrix: Array) -> Array:
@@ -53,8 +58,11 @@ def nearest_correlation(matrix: Array) -> Array:
         error = excess(carry[0], lax.stop_gradient(matrix))
         return carry[0] - error, jnp.abs(error).max(), carry[2] + 1
 
+    def goes_on(carry: tuple[Array, Array, int]) -> Array:
+        return (carry[1] > epsilon(matrix) ** _TOLERANCE_POWER) & (carry[2] < _MOST_PROJECTIONS)
+
     start = jnp.zeros(len(matrix), matrix.dtype), jnp.ones((), matrix.dtype), 0
-    shift, *_ = lax.while_loop(lambda c: (c[1] > epsilon(matrix) ** 0.75) & (c[2] < 5000), step, start)
+    shift, *_ = lax.while_loop(goes_on, step, start)
     shift = follow_minimum(excess, jax.jacfwd(excess), shift, matrix)
     return jnp.where(finite, correlation_of(_positive_part(matrix + jnp.diag(shift))), jnp.nan)
 

@@ -17,6 +17,14 @@ from jts._kernels.floats import epsilon, safe_sqrt
 
 FAULTS = (None, "has an entry that is NaN or infinite", "is not symmetric", "is not positive semidefinite")
 
+# These three are powers of the rounding unit, for a matrix that is scaled to a unit diagonal.
+_ASYMMETRY_POWER = 0.5  # A smaller asymmetry is put down to rounding, and a larger one to a mistake.
+_CLEAR_PIVOT_POWER = 0.25  # With a smaller diagonal entry in the factor, elimination loses half its digits.
+_ZERO_PIVOT_POWER = 2 / 3  # With a smaller one, a variable counts as determined by the earlier ones.
+# An eigenvalue may lie this many times its rounding error below zero, since the matrix comes with rounding
+# errors of its own.
+_NEGATIVE_MARGIN = 32
+
 
 @jax.custom_jvp
 def cholesky(cov: Array) -> tuple[Array, Array]:
@@ -24,8 +32,8 @@ def cholesky(cov: Array) -> tuple[Array, Array]:
 
     A variable that the earlier ones determine gets a zero column.
     """
-    usual, settled = per_matrix(len(cov), _usual_factor)(cov)
-    return lax.cond(in_any_series(~settled), lambda: _unless_settled(settled, usual, cov), lambda: usual)
+    usual, reliable = per_matrix(len(cov), _usual_factor)(cov)
+    return lax.cond(in_any_series(~reliable), lambda: _unless_reliable(reliable, usual, cov), lambda: usual)
 
 
 def _scale(cov: Array) -> Array:
@@ -33,28 +41,32 @@ def _scale(cov: Array) -> Array:
 
 
 def _usual_factor(cov: Array) -> tuple[tuple[Array, Array], Array]:
-    """The result by elimination, and whether it stands: for a clearly valid matrix, or one not finite."""
+    """The result by elimination, and whether it is reliable.
+
+    It is reliable for a matrix that is clearly valid, and for one that is not finite.
+    """
     plain, scale, finite = definite_cholesky(cov), _scale(cov), jnp.isfinite(cov).all()
-    symmetric = (jnp.abs(cov - cov.T) * (1 / scale)).sum(1) <= epsilon(cov) ** 0.5 * scale
-    clear = (symmetric & (diagonal(plain) > epsilon(cov) ** 0.25 * scale)).all()
+    symmetric = (jnp.abs(cov - cov.T) * (1 / scale)).sum(1) <= epsilon(cov) ** _ASYMMETRY_POWER * scale
+    clear = (symmetric & (diagonal(plain) > epsilon(cov) ** _CLEAR_PIVOT_POWER * scale)).all()
     return (jnp.where(finite, plain, jnp.nan), jnp.int32(~finite)), clear | ~finite
 
 
 @per_series
-def _unless_settled(settled: Array, usual: tuple[Array, Array], cov: Array) -> tuple[Array, Array]:
-    return lax.cond(settled, lambda: usual, lambda: _by_eigenvectors(cov))
+def _unless_reliable(reliable: Array, usual: tuple[Array, Array], cov: Array) -> tuple[Array, Array]:
+    return lax.cond(reliable, lambda: usual, lambda: _by_eigenvectors(cov))
 
 
 def _by_eigenvectors(cov: Array) -> tuple[Array, Array]:
-    """The pivots of a singular matrix can be amplified rounding error; its eigenvalues cannot."""
+    """The result for a doubtful matrix, whose pivots, unlike its eigenvalues, may be mostly error."""
     scale, eps = _scale(cov), epsilon(cov)
     scale = jnp.where(scale > 0, scale, eps * scale.max() + (scale.max() == 0))
     unit = cov / scale / scale[:, None]
     values, vectors = jnp.linalg.eigh(unit)
     noise = 2 * len(unit) ** 0.5 * eps * jnp.abs(values).max()
     rows = vectors * safe_sqrt(jnp.where(values > noise, values, 0))
-    root = orthogonalize(rows, jnp.full(len(unit), eps ** (2 / 3), unit.dtype)).root
-    symmetric, semidefinite = (jnp.abs(unit - unit.T) <= eps**0.5).all(), values[0] >= -32 * noise
+    root = orthogonalize(rows, jnp.full(len(unit), eps**_ZERO_PIVOT_POWER, unit.dtype)).root
+    symmetric = (jnp.abs(unit - unit.T) <= eps**_ASYMMETRY_POWER).all()
+    semidefinite = values[0] >= -_NEGATIVE_MARGIN * noise
     fault = jnp.int32(jnp.where(symmetric, 3 * ~semidefinite, 2))
     return jnp.where(fault == 0, scale[:, None] * root, jnp.nan), fault
 

@@ -29,7 +29,7 @@ class Limit(NamedTuple):
         return jnp.where(x > self.knee, self.knee + width * bent, x)
 
     def invert(self, y: Array) -> Array:
-        """What is out of reach gets a large but finite result."""
+        """Inverts `apply`. A value at or beyond the bound gets a large but finite result."""
         width = self.bound - self.knee
         bent = jnp.clip((y - self.knee) / width, 0, 1 - epsilon(y))
         return jnp.where(y > self.knee, self.knee + width * bent / ((1 - bent) * (1 + bent)), y)
@@ -84,7 +84,7 @@ class Inflation(NamedTuple):
         return _rescaled(groups, logs, logs * self._limit(logs).apply(logs.sum()) / logs.sum())
 
     def invert(self, *groups: Array) -> list[Array]:
-        """In a model out of reach, the largest lags give way, to where a gradient can still move them."""
+        """Inverts `apply`. Beyond the limit, the largest lags shrink until a gradient can move them again."""
         logs = _log_factors(groups)
         limit = self._limit(logs)
 
@@ -101,7 +101,7 @@ class Inflation(NamedTuple):
 
 
 def _log_factors(groups: Sequence[Array]) -> Array:
-    """Never quite zero, so that their ratios are defined."""
+    """The logarithm of each lag's factor. It is never quite zero, so that ratios of them are defined."""
 
     def fourth_powers(x: Array) -> Array:
         return x**4 if x.ndim == 1 else ((x[:, :, None] * x[:, None]).sum(3) ** 2).sum((1, 2))

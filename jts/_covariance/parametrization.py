@@ -12,7 +12,9 @@ from jts._kernels.floats import epsilon
 # These are powers of the dtype's largest number. The filter of a system multiplies covariances by each other,
 # and its coefficients by ratios of standard deviations, so the range is narrower than for one series.
 _VARIANCES = -0.28, 0.42
-_LEAST_EIGENVALUE = 1000  # Of a correlation matrix, in rounding units.
+# The eigenvalues of a correlation matrix stay this many rounding units above zero, so that it can be
+# factorised.
+_LEAST_EIGENVALUE = 1000
 
 
 def covariance_root(raw: Array, k: int) -> Array:
@@ -27,7 +29,10 @@ def unconstrain_covariance(cov: Array) -> Array:
 
 
 def limited_covariance(raw: Array, coefficients: Array) -> Array:
-    """That of `covariance_root`, kept where equations with these rows of `coefficients` have a likelihood."""
+    """The covariance of `covariance_root`, limited so that its likelihood can be evaluated.
+
+    `coefficients` has a row for each equation.
+    """
     k, effects = len(coefficients), limits.magnitudes(raw, _VARIANCES[1] / 2)
     deviations = jnp.exp(limits.log_variances(coefficients, *_VARIANCES).apply(raw[:k]) / 2)
     root = jnp.diag(deviations) + effects.apply(jnp.tril(_unit_lower(raw[k:], k), -1) * deviations)

@@ -26,7 +26,7 @@ def correlated_normal(
 
 @per_series
 def correlated_block(count: int, key: Array, factor: Array, mean: Array, std: Array) -> Array:
-    """An even number of the same draws, for a large sample that is made in pieces that fit the cache."""
+    """An even `count` of `correlated_normal` draws: one cache-sized piece of a large sample."""
     draws = box_muller(key, count * len(factor) // 2, factor.dtype).reshape(len(factor), count)
     return mean + combine(std[:, None] * factor, draws).T
 

@@ -7,7 +7,7 @@ to end, and takes the same steps on every platform.
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array, lax
@@ -25,45 +25,50 @@ class Run(NamedTuple):
     wanted: Array
 
 
-class Strategy(NamedTuple):
+class Strategy[Data, Progress](NamedTuple):
     """A model's part in the search, as functions that close over no array.
 
-    They read a series' fixed `data`, and its `agenda`: whatever the model remembers between runs.
+    They read a series' fixed `data`, and its `progress`: whatever the model remembers between runs.
 
     Attributes:
-        evaluators: Functions from (data, agenda, x) to the loss with its gradient and curvature.
-        choose: (data, agenda) to the index of the evaluator to use, such as a dearer one for gaps.
-        after_run: (data, agenda, the minimum found) to the next agenda and `Run`.
-        state_size: That of the filter, from which an accelerator chooses its number of lanes.
-        is_hopeless: (agenda, the run's best point) to whether to give the run up.
+        evaluators: Functions from (data, progress, x) to the loss with its gradient and curvature.
+        choose: (data, progress) to the index of the evaluator to use, such as a slower one for gaps.
+        after_run: (data, progress, the minimum found) to the next progress and `Run`.
+        state_size: The size of the filter's state, from which an accelerator chooses its number of lanes.
+        is_hopeless: (progress, the run's best point) to whether to give the run up.
         loss: (data, x) to the loss alone, for optimisers that search along a line.
     """
 
-    evaluators: Sequence[Callable[[Any, Any, Array], Evaluation]]
-    choose: Callable[[Any, Any], Array | int]
-    after_run: Callable[[Any, Any, Minimum], tuple[Any, Run]]
+    evaluators: Sequence[Callable[[Data, Progress, Array], Evaluation]]
+    choose: Callable[[Data, Progress], Array | int]
+    after_run: Callable[[Data, Progress, Minimum], tuple[Progress, Run]]
     state_size: int
-    is_hopeless: Callable[[Any, Minimum], Array | bool] = lambda agenda, best: False
-    loss: Callable[[Any, Array], Array] | None = None
+    is_hopeless: Callable[[Progress, Minimum], Array | bool] = lambda progress, best: False
+    loss: Callable[[Data, Array], Array] | None = None
 
 
-class _Lane(NamedTuple):
-    agenda: Any
+class _Lane[Progress](NamedTuple):
+    progress: Progress
     search: Search
     calls: Array
     active: Array
 
 
-def drive(
-    settings: Settings, strategy: Strategy, data: Any, nobs: Array, agenda: Any, run: Run
-) -> tuple[Any, Array]:
-    """Makes `run` and all that follow it. Returns the last agenda, and the calls of each evaluator."""
+def drive[Data, Progress](
+    settings: Settings,
+    strategy: Strategy[Data, Progress],
+    data: Data,
+    nobs: Array,
+    progress: Progress,
+    run: Run,
+) -> tuple[Progress, Array]:
+    """Makes `run` and all that follow it. Returns the last progress, and the calls of each evaluator."""
     n_kinds = len(strategy.evaluators)
 
-    def starting(agenda: Any, run: Run, calls: Array) -> _Lane:
-        return _Lane(agenda, begin(settings, run.start, run.tolerance), calls, run.wanted)
+    def starting(progress: Progress, run: Run, calls: Array) -> _Lane:
+        return _Lane(progress, begin(settings, run.start, run.tolerance), calls, run.wanted)
 
-    def step(kind: Array | int, known: tuple[Any, Array], lane: _Lane) -> _Lane:
+    def step(kind: Array | int, known: tuple[Data, Array], lane: _Lane) -> _Lane:
         (data, nobs), calls = known, lane.calls + (jnp.arange(n_kinds) == kind)
         evaluate = (
             strategy.evaluators[kind]
@@ -71,19 +76,19 @@ def drive(
             else partial(lax.switch, kind, strategy.evaluators)
         )
         loss = None if strategy.loss is None else partial(strategy.loss, data)
-        search = take_step(settings, lane.search, evaluate(data, lane.agenda, lane.search.x), nobs, loss)
+        search = take_step(settings, lane.search, evaluate(data, lane.progress, lane.search.x), nobs, loss)
         return lax.cond(
-            search.done | strategy.is_hopeless(lane.agenda, search.best),
-            lambda: starting(*strategy.after_run(data, lane.agenda, search.best), calls),
+            search.done | strategy.is_hopeless(lane.progress, search.best),
+            lambda: starting(*strategy.after_run(data, lane.progress, search.best), calls),
             lambda: lane._replace(search=search, calls=calls),
         )
 
-    def kind_of(known: tuple[Any, Array], lane: _Lane) -> Array:
-        return jnp.asarray(strategy.choose(known[0], lane.agenda), jnp.int32)
+    def kind_of(known: tuple[Data, Array], lane: _Lane) -> Array:
+        return jnp.asarray(strategy.choose(known[0], lane.progress), jnp.int32)
 
     loop = lanes.Loop(step, kind_of, n_kinds, strategy.state_size)
-    last = lanes.while_active(loop, (data, nobs), starting(agenda, run, jnp.zeros(n_kinds, jnp.int32)))
-    return last.agenda, last.calls
+    last = lanes.while_active(loop, (data, nobs), starting(progress, run, jnp.zeros(n_kinds, jnp.int32)))
+    return last.progress, last.calls
 
 
 def drive_shared(

@@ -1,7 +1,6 @@
 """Derivatives of a minimum by the data, from the implicit function theorem."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -12,11 +11,11 @@ from jts._backend.rules import sparse_jvp
 from jts._kernels.elimination import inverse_where
 
 
-def follow_minimum(
-    gradient: Callable[[Array, Any], Array],
-    hessian: Callable[[Array, Any], Array],
+def follow_minimum[Data](
+    gradient: Callable[[Array, Data], Array],
+    hessian: Callable[[Array, Data], Array],
     x: Array,
-    data: Any,
+    data: Data,
     free: Array | None = None,
 ) -> Array:
     """Returns the minimiser `x`, with the derivative that keeps `gradient(x, data)` at zero.
@@ -26,7 +25,7 @@ def follow_minimum(
     """
 
     @jax.custom_jvp
-    def minimum(x: Array, data: Any, free: Array) -> Array:
+    def minimum(x: Array, data: Data, free: Array) -> Array:
         return x
 
     @conventions()

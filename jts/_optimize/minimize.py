@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import chex
 import jax
@@ -15,8 +15,14 @@ from jts._optimize.newton import DampedNewton, damped_newton, improves, newton_s
 
 Evaluation = tuple[Array, Array, Array]  # The loss, its gradient, and a semidefinite curvature.
 
-_PATIENCE = 12  # Steps without progress after which only rounding error is left to optimise.
-_ROUGH = 1e-2  # A remaining gain that no inference would notice.
+_PATIENCE = 12  # After this many steps without progress, only rounding error is left to optimise.
+_NEGLIGIBLE_GAIN = 1e-2  # No inference would notice a gain in log-likelihood this small.
+_PROGRESS_DIVISOR = 10  # A step counts as progress if it gains more than the tolerance divided by this.
+# An optimiser without curvature needs many more steps, so it is given more before it is stopped.
+_NEWTON_STEPS, _OTHER_STEPS = 300, 3000
+# A run ends once less than this gain remains. The last digits are cheap only for Newton steps.
+_NEWTON_TOLERANCE, _OTHER_TOLERANCE = 1e-9, 1e-7
+_LEAST_TOLERANCE = 100  # A gain of fewer rounding units than this cannot be told from rounding error.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,12 +45,13 @@ class Settings:
 
     def step_limit(self) -> int:
         if self.max_steps is None:
-            return 300 if self.is_newton else 3000
+            return _NEWTON_STEPS if self.is_newton else _OTHER_STEPS
         return self.max_steps
 
     def tolerance(self, x: Array) -> float | Array:
         if self.tol is None:
-            return max(1e-9 if self.is_newton else 1e-7, 100 * epsilon(x))
+            usual = _NEWTON_TOLERANCE if self.is_newton else _OTHER_TOLERANCE
+            return max(usual, _LEAST_TOLERANCE * epsilon(x))
         return self.tol
 
 
@@ -65,9 +72,9 @@ class Search(NamedTuple):
 
     x: Array
     tolerance: Array
-    optimizer_state: Any
+    optimizer_state: optax.OptState
     best: Minimum
-    idle: Array
+    stalled_steps: Array
     done: Array
 
 
@@ -99,12 +106,14 @@ def take_step(
     steepest, steps = jnp.abs(gradient).max(), search.best.steps
     here = Minimum(search.x, value, curvature, steepest, remaining, steps, search.best.converged)
     better = improves(value, search.best.value) & jnp.isfinite(gradient).all()
-    settled = (remaining < tolerance) & (value < search.best.value + _ROUGH)
-    best = optax.tree.where(better | settled, here, search.best)
-    idle = jnp.where(value < search.best.value - tolerance / 10, 0, search.idle + 1)
-    stuck = ~jnp.isfinite(best.value) | settings.is_newton & (idle >= _PATIENCE)
+    is_at_minimum = (remaining < tolerance) & (value < search.best.value + _NEGLIGIBLE_GAIN)
+    best = optax.tree.where(better | is_at_minimum, here, search.best)
+    progressed = value < search.best.value - tolerance / _PROGRESS_DIVISOR
+    stalled_steps = jnp.where(progressed, 0, search.stalled_steps + 1)
+    stuck = ~jnp.isfinite(best.value) | settings.is_newton & (stalled_steps >= _PATIENCE)
     best = best._replace(
-        steps=best.steps + 1, converged=(best.remaining < tolerance) | stuck & (best.remaining < _ROUGH)
+        steps=best.steps + 1,
+        converged=(best.remaining < tolerance) | stuck & (best.remaining < _NEGLIGIBLE_GAIN),
     )
     # General-purpose optimisers expect a loss per observation, whose gradient is of order one.
     scale = 1 if settings.is_newton else 1 / count
@@ -120,4 +129,4 @@ def take_step(
     )
     done = best.converged | stuck | (best.steps >= settings.step_limit())
     state = jax.tree.map(lambda new, old: jnp.asarray(new, old.dtype), state, search.optimizer_state)
-    return Search(search.x + updates, tolerance, state, best, idle, done)
+    return Search(search.x + updates, tolerance, state, best, stalled_steps, done)

@@ -12,6 +12,13 @@ from jts._backend.platforms import conventions
 from jts._kernels.elimination import solve_definite
 from jts._kernels.floats import epsilon
 
+# The damping is divided by the first after a good step, and multiplied by the second after a bad one. It
+# rises faster than it falls, so that steps that fail every other time still get shorter.
+_DAMPING_FALL, _DAMPING_RISE = 3, 4
+# A damping that has fallen to almost zero would take many failures to matter.
+_LEAST_DAMPING_AFTER_FAILURE = 0.1
+_ROUNDING_MARGIN = 8  # Losses within this many rounding units of each other count as equal.
+
 
 class DampedNewtonState(NamedTuple):
     """The best point so far and the quadratic model around it."""
@@ -34,7 +41,7 @@ class _Init:
 
     max_step: float
 
-    def __call__(self, params: Any) -> DampedNewtonState:
+    def __call__(self, params: Array) -> DampedNewtonState:
         one = jnp.ones((), params.dtype)
         hessian = jnp.eye(params.size, dtype=params.dtype)
         return DampedNewtonState(params, jnp.inf * one, 0 * params, hessian, one, self.max_step * one)
@@ -48,7 +55,7 @@ class _Update:
 
     @conventions()
     def __call__(
-        self, updates: Any, state: Any, params: Any = None, **extra: Any
+        self, updates: Array, state: DampedNewtonState, params: Any = None, **extra: Array
     ) -> tuple[Array, DampedNewtonState]:
         value, curvature = extra["value"], _with_ridge(extra["curvature"], self.ridge)
         moved = params - state.params
@@ -59,7 +66,9 @@ class _Update:
         hessian = jnp.where(accepted & (decrease > self.far), curvature, secant)
         kept = state.params, state.value, state.gradient
         point, lowest, gradient = optax.tree.where(accepted, (params, value, updates), kept)
-        damping = jnp.where(accepted, state.damping / 3, jnp.maximum(4 * state.damping, 0.1))
+        lowered = state.damping / _DAMPING_FALL
+        raised = jnp.maximum(_DAMPING_RISE * state.damping, _LEAST_DAMPING_AFTER_FAILURE)
+        damping = jnp.where(accepted, lowered, raised)
         radius = jnp.where(accepted, jnp.minimum(2 * state.radius, self.max_step), length / 2)
         step = newton_step(gradient, hessian, damping)
         step *= radius / jnp.maximum(jnp.abs(step).max(), radius)
@@ -91,7 +100,7 @@ def damped_newton(
 
 def improves(value: Array, best: Array) -> Array:
     """Whether `value` is finite and, up to rounding, no worse than `best`."""
-    return jnp.isfinite(value) & (value <= best + 8 * epsilon(value) * jnp.abs(value))
+    return jnp.isfinite(value) & (value <= best + _ROUNDING_MARGIN * epsilon(value) * jnp.abs(value))
 
 
 def newton_step(gradient: Array, hessian: Array, damping: Array | float) -> Array:

@@ -1,7 +1,7 @@
 """The lowest minimum from several starts, with the later ones tried only while they might matter."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import optax
@@ -18,31 +18,33 @@ _PLATEAU = 200  # Along a ridge, a run can gain this many times what its quadrat
 # A run this far behind is given up unless its quadratic model promises to close most of the gap. The rule was
 # fitted to simulated and competition series: it saves many steps, and loses an occasional optimum.
 _FAR_BEHIND = 10
+_PROMISE_FACTOR = 5  # Such a run is credited with this many times the gain that its model promises.
+_UNINFORMATIVE_STEPS = 2  # The first steps say little: a start fits nothing but the roots that it places.
 _SHARP = 0.1  # Standard errors below this leave no room for a rival minimum.
 
 
-class Problem(NamedTuple):
+class Problem[Data](NamedTuple):
     """A loss as functions of (data, x), which close over no array. `driver.Strategy` explains the fields.
 
     Only the first `n_dynamic` coordinates of x can give rise to rival minima.
     """
 
-    evaluators: Sequence[Callable[[Any, Array], Evaluation]]
-    loss: Callable[[Any, Array], Array]
+    evaluators: Sequence[Callable[[Data, Array], Evaluation]]
+    loss: Callable[[Data, Array], Array]
     state_size: int
     n_dynamic: int
-    choose: Callable[[Any], Array | int] = lambda data: 0
+    choose: Callable[[Data], Array | int] = lambda data: 0
 
 
-class _Agenda(NamedTuple):
+class _Progress(NamedTuple):
     finished: Array
     leader: Minimum
 
 
-def best_minimum(
+def best_minimum[Data](
     settings: Settings,
-    problem: Problem,
-    data: Any,
+    problem: Problem[Data],
+    data: Data,
     nobs: Array,
     starts: Array,
     *,
@@ -59,14 +61,14 @@ def best_minimum(
         zero, no_calls = jnp.zeros_like(nothing.value), jnp.zeros(len(problem.evaluators), jnp.int32)
         return nothing._replace(value=zero, gradient_norm=zero, remaining=zero, converged=wanted), no_calls
 
-    def after_run(known: tuple, agenda: _Agenda, found: Minimum) -> tuple[_Agenda, Run]:
-        leader = optax.tree.where(found.value < agenda.leader.value - _TIE, found, agenda.leader)
-        (_, starts, n_runs), finished = known, agenda.finished + 1
+    def after_run(known: tuple, progress: _Progress, found: Minimum) -> tuple[_Progress, Run]:
+        leader = optax.tree.where(found.value < progress.leader.value - _TIE, found, progress.leader)
+        (_, starts, n_runs), finished = known, progress.finished + 1
         start = jnp.where(jnp.isnan(element(starts, finished)), leader.x, element(starts, finished))
         goes_on = ~_is_sharp(leader, problem.n_dynamic) if n_runs is None else finished < n_runs
-        return _Agenda(finished, leader), Run(start, tolerance, goes_on & (finished < len(starts)))
+        return _Progress(finished, leader), Run(start, tolerance, goes_on & (finished < len(starts)))
 
-    def on_data(evaluate: Callable[[Any, Array], Evaluation]) -> Callable:
+    def on_data(evaluate: Callable[[Data, Array], Evaluation]) -> Callable:
         return lambda known, _, x: evaluate(known[0], x)
 
     strategy = Strategy(
@@ -74,19 +76,18 @@ def best_minimum(
         lambda known, _: problem.choose(known[0]),
         after_run,
         problem.state_size,
-        lambda agenda, best: _cannot_overtake(agenda.leader, best),
+        lambda progress, best: _cannot_overtake(progress.leader, best),
         lambda known, x: problem.loss(known[0], x),
     )
-    first = _Agenda(jnp.int32(0), nothing), Run(starts[0], tolerance, wanted)
-    agenda, calls = drive(settings, strategy, (data, starts, n_runs), nobs, *first)
-    return agenda.leader, calls
+    first = _Progress(jnp.int32(0), nothing), Run(starts[0], tolerance, wanted)
+    progress, calls = drive(settings, strategy, (data, starts, n_runs), nobs, *first)
+    return progress.leader, calls
 
 
 def _cannot_overtake(leader: Minimum, best: Minimum) -> Array:
     gap = best.value - leader.value
     returned = (gap > 0) & (jnp.abs(best.x - leader.x).max() < _SAME_PLACE)
-    # The first two steps say little: the start fits nothing but the roots that it places.
-    far_behind = (gap > _FAR_BEHIND + 5 * best.remaining) & (best.steps >= 2)
+    far_behind = (gap > _FAR_BEHIND + _PROMISE_FACTOR * best.remaining) & (best.steps >= _UNINFORMATIVE_STEPS)
     return returned | far_behind | (gap + _TIE > _PLATEAU * best.remaining)
 
 

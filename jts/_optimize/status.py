@@ -67,7 +67,10 @@ def blank_unless[Tree](usable: Array, tree: Tree) -> Tree:
 
 
 def unless_failed(function: Callable[..., tuple], *data: Array) -> tuple:
-    """Calls a function whose last result is a status. Unless that is OK: NaN, and zero gradient."""
+    """Calls a function whose last result is a status.
+
+    Unless that status is OK, the real results are NaN and their gradient is zero.
+    """
 
     def guarded(*data: Array) -> tuple:
         results = function(*data)
