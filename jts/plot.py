@@ -5,15 +5,24 @@ from statistics import NormalDist
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from jax import Array
 
 from jts import stats
 from jts._frames.data import Data, read_series, read_system
-from jts._present.figures import grid_of, one_axes, styled, whole_ticks
+from jts._present.figures import AxesGrid, grid_of, one_axes, styled, whole_ticks
 from jts._record import labels_of, without_labels
 from jts._tables import axis_names, is_dated
+from jts._types import UserData, Values
 
 if TYPE_CHECKING:
+    import pandas as pd
     from matplotlib.axes import Axes
+
+    from jts._frames.labels import Labels
+    from jts._frames.names import Names
+    from jts.core.fit import Fit
+    from jts.core.forecast import Forecast
+    from jts.models.var.fit import VARFit, VECMFit
 
 __all__ = [
     "acf",
@@ -33,7 +42,9 @@ _GUIDE: dict[str, Any] = {"color": "0.4", "linewidth": 0.8}
 
 
 @styled
-def series(y: Any, smoothers: Mapping[str, Any] | None = None, *, ax: "Axes | None" = None) -> "Axes":
+def series(
+    y: UserData, smoothers: Mapping[str, UserData] | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
     """One series, with smoothed versions of it by name."""
     data, ax = _one_series(y), one_axes(ax)
     lines = ax.plot(_times(data), data.values, color="0.6" if smoothers else "C0", linewidth=0.9)
@@ -44,25 +55,25 @@ def series(y: Any, smoothers: Mapping[str, Any] | None = None, *, ax: "Axes | No
 
 
 @styled
-def acf(y: Any, lags: int = 20, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+def acf(y: UserData, lags: int = 20, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
     """Autocorrelations with Bartlett's band."""
     result = _single(stats.correlogram(y, lags, level=level))
-    return _stems(
-        one_axes(ax), np.arange(1, lags + 1), result.acf[1:], result.acf_band[1:], "Autocorrelation"
-    )
+    values, band = result.acf[1:], result.acf_band[1:]
+    return _stems(one_axes(ax), np.arange(1, lags + 1), values, band, "Autocorrelation")
 
 
 @styled
-def pacf(y: Any, lags: int = 20, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
+def pacf(y: UserData, lags: int = 20, *, level: float = 0.95, ax: "Axes | None" = None) -> "Axes":
     """Partial autocorrelations with their band."""
     result = _single(stats.correlogram(y, lags, level=level))
-    return _stems(
-        one_axes(ax), np.arange(1, lags + 1), result.pacf[1:], result.pacf_band[1:], "Partial autocorrelation"
-    )
+    values, band = result.pacf[1:], result.pacf_band[1:]
+    return _stems(one_axes(ax), np.arange(1, lags + 1), values, band, "Partial autocorrelation")
 
 
 @styled
-def cross_correlation(y: Any, lags: int = 12, *, level: float = 0.95, axes: Any = None) -> np.ndarray:
+def cross_correlation(
+    y: UserData, lags: int = 12, *, level: float = 0.95, axes: AxesGrid | None = None
+) -> np.ndarray:
     """A (k, k) grid for (T, k) data or a fit's residuals. Row i, column j pairs i with earlier j."""
     data = read_system(y.residuals if hasattr(y, "residuals") else y, calendar=True)
     values = np.asarray(stats.cross_correlation(data.values, lags))
@@ -77,7 +88,7 @@ def cross_correlation(y: Any, lags: int = 12, *, level: float = 0.95, axes: Any 
 
 
 @styled
-def diagnostics(fit: Any, lags: int = 20, *, variable: int = 0, axes: Any = None) -> np.ndarray:
+def diagnostics(fit: "Fit", lags: int = 20, *, variable: int = 0, axes: AxesGrid | None = None) -> np.ndarray:
     """A (2, 2) grid of the standardised residuals: over time, as a histogram, Q-Q, and their ACF."""
     residuals = _single(fit).standardized_residuals
     if residuals.ndim == 2:
@@ -101,7 +112,11 @@ def diagnostics(fit: Any, lags: int = 20, *, variable: int = 0, axes: Any = None
 
 @styled
 def forecast(
-    result: Any, history: Any = None, *, levels: Sequence[float] = (0.8, 0.95), ax: Any = None
+    result: "Forecast",
+    history: UserData = None,
+    *,
+    levels: Sequence[float] = (0.8, 0.95),
+    ax: AxesGrid | None = None,
 ) -> Any:
     """A forecast with its bands, after `history` if given. Several variables get an axes each."""
     arrays, labels = without_labels(_single(result)), labels_of(result)
@@ -131,13 +146,13 @@ def forecast(
 
 @styled
 def irf(
-    fit: Any,
+    fit: "VARFit | VECMFit",
     steps: int = 10,
     *,
-    key: Any = None,
+    key: Array | None = None,
     orthogonal: bool = False,
     cumulative: bool = False,
-    axes: Any = None,
+    axes: AxesGrid | None = None,
 ) -> np.ndarray:
     """A (response, shock) grid of impulse responses, with 95% bootstrap bands if a `key` is given."""
     options = {"orthogonal": orthogonal, "cumulative": cumulative}
@@ -156,7 +171,7 @@ def irf(
 
 
 @styled
-def fevd(fit: Any, steps: int = 10, *, axes: Any = None) -> np.ndarray:
+def fevd(fit: "VARFit | VECMFit", steps: int = 10, *, axes: AxesGrid | None = None) -> np.ndarray:
     """For each variable, the share of each shock in its forecast variance."""
     shares = _cube(_single(fit).fevd(steps))
     names = _variables(labels_of(fit), shares.shape[-1])
@@ -188,7 +203,7 @@ def roots(fit: Any, *, ax: "Axes | None" = None) -> "Axes":
 
 
 @styled
-def scatter_matrix(samples: Any, *, axes: Any = None) -> np.ndarray:
+def scatter_matrix(samples: UserData, *, axes: AxesGrid | None = None) -> np.ndarray:
     """A (k, k) grid for (n, k) samples: histograms on the diagonal and scatter plots off it."""
     data = read_system(samples, name="samples")
     values = np.asarray(data.values)[np.isfinite(data.values).all(-1)]
@@ -222,27 +237,27 @@ def _single(result: Any) -> Any:
     return without_labels(result) if isinstance(result, stats.Correlogram) else result
 
 
-def _one_series(y: Any) -> Data:
+def _one_series(y: UserData) -> Data:
     data = read_series(y, None)
     if data.batch:
         raise ValueError("Plots show one series; pick it from the panel first.")
     return data
 
 
-def _cube(values: Any) -> np.ndarray:
+def _cube(values: Values) -> np.ndarray:
     return np.asarray(values).reshape(-1, values.shape[-1], values.shape[-1])
 
 
-def _times(data: Data) -> Any:
+def _times(data: Data) -> "np.ndarray | pd.Index":
     if data.labels is None or not is_dated(data.labels):
         return np.arange(data.length)
     stamps = data.labels.stamps
     return stamps.to_timestamp() if hasattr(stamps, "to_timestamp") else stamps
 
 
-def _name(labels: Any) -> str:
+def _name(labels: "Labels | Names | None") -> str:
     return "" if labels is None or labels.name is None else str(labels.name[0])
 
 
-def _variables(labels: Any, count: int) -> list[str]:
+def _variables(labels: "Labels | Names | None", count: int) -> list[str]:
     return [str(name) for name in axis_names("variable", count, labels)]

@@ -1,4 +1,4 @@
-"""The one way in: runs a function of one series on whatever the user passed."""
+"""Runs a function of one series on whatever the user passed. Every public computation goes through here."""
 
 import dataclasses
 import functools
@@ -14,16 +14,17 @@ import numpy as np
 from jts._backend import chunks, devices, placement, platforms, threads
 from jts._backend.packing import Leaf
 from jts._backend.programs import Job, padded_length
+from jts._types import AnyArray, Namespace, Tree
 
 
 class Operand(NamedTuple):
     """A pytree whose leaves start with the axes `batch`.
 
     In a `timed` operand time comes next. The function must then treat leading NaN as padding, since
-    the boundary may add some to reuse a compiled length.
+    `run` may add some to reuse a compiled length.
     """
 
-    tree: Any
+    tree: Tree
     batch: tuple[int, ...] = ()
     timed: bool = False
 
@@ -40,7 +41,7 @@ class Bound:
             object.__setattr__(self, "static", (self.function.__self__, *self.static))
             object.__setattr__(self, "function", self.function.__func__)
 
-    def __call__(self, *args: Any) -> Any:
+    def __call__(self, *args: Tree) -> Tree:
         with platforms.conventions():
             return self.function(*self.static, *args)
 
@@ -49,11 +50,11 @@ def run(
     function: Callable,
     static: tuple[Hashable, ...],
     *operands: Operand,
-    timed_results: Any = False,
+    timed_results: Tree = False,
     slow: bool = False,
     seconds_per_value: float = 0.0,
     into: np.ndarray | None = None,
-) -> Any:
+) -> Tree:
     """Maps `function(*static, *trees)` over the operands' batch axes, which broadcast.
 
     JAX data gives JAX arrays under JAX's dtype rules. Host data gives NumPy arrays of its own
@@ -98,7 +99,7 @@ def run(
 
 
 def _on_host(
-    leaves: Sequence[Any], owners: Sequence[Operand], batch: tuple[int, ...], dtype: np.dtype
+    leaves: Sequence[AnyArray], owners: Sequence[Operand], batch: tuple[int, ...], dtype: np.dtype
 ) -> tuple[list[np.ndarray], tuple[Leaf, ...], int]:
     """The leaves with one leading axis of series, their compiled types, and the padding in time."""
     arrays, types, padding = [], [], 0
@@ -127,17 +128,17 @@ def common_batch(operands: Sequence[Operand]) -> tuple[int, ...]:
         ) from None
 
 
-def is_concrete(tree: Any) -> bool:
+def is_concrete(tree: Tree) -> bool:
     """Whether the values are known now, as they are outside `jit`, `vmap` and `grad`."""
     return not any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(tree))
 
 
-def namespace(*arrays: Any) -> Any:
+def namespace(*arrays: object) -> Namespace:
     """`jax.numpy` if any argument is a JAX array, else `numpy`."""
     return jnp if any(isinstance(array, jax.Array) for array in arrays) else np
 
 
-def _is_real(leaf: Any) -> bool:
+def _is_real(leaf: AnyArray) -> bool:
     return leaf.dtype.kind == "f"
 
 
@@ -146,7 +147,7 @@ def _jax_dtype(arrays: Sequence[jax.Array]) -> np.dtype:
     return max(strong, key=lambda dtype: dtype.itemsize, default=jnp.result_type(float))
 
 
-def _broadcast(operand: Operand, batch: tuple[int, ...]) -> Any:
+def _broadcast(operand: Operand, batch: tuple[int, ...]) -> Tree:
     if operand.batch in ((), batch):
         return operand.tree
     depth = len(operand.batch)
@@ -155,7 +156,7 @@ def _broadcast(operand: Operand, batch: tuple[int, ...]) -> Any:
 
 @functools.lru_cache(maxsize=512)
 def _mapped(kernel: Bound, mapped: tuple[bool, ...], depth: int, dtype: np.dtype) -> Callable:
-    def function(*trees: Any) -> Any:
+    def function(*trees: Tree) -> Tree:
         return kernel(*jax.tree.map(lambda x: x.astype(dtype) if _is_real(x) else x, trees))
 
     for _ in range(depth):
@@ -163,7 +164,7 @@ def _mapped(kernel: Bound, mapped: tuple[bool, ...], depth: int, dtype: np.dtype
     return jax.jit(function)
 
 
-def like(reference: Any, array: Any) -> Any:
+def like(reference: AnyArray, array: AnyArray) -> Any:
     """`array` with the dtype of `reference` and, unless it is traced, in the same library."""
     if isinstance(array, jax.core.Tracer):
         return array

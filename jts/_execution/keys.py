@@ -1,24 +1,24 @@
-"""Random keys across the boundary: each series of a batch draws from its own stream."""
+"""Runs a random function of one series, so that each series of a batch draws from its own stream."""
 
 import math
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Hashable
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
 from jts._execution.execute import Bound, Operand, common_batch, run
+from jts._types import Tree
 
 
 def run_random(
     function: Callable,
     static: tuple,
-    key: Any,
+    key: jax.Array,
     *operands: Operand,
     copies: int | None = None,
     slow: bool = False,
-) -> Any:
+) -> Tree:
     """`run` for `function(*static, key, *trees)`; `copies` adds a last batch axis of independent calls."""
     typed = isinstance(key, jax.Array) and jax.dtypes.issubdtype(key.dtype, jax.dtypes.prng_key)
     if not typed and getattr(key, "dtype", None) != np.uint32:
@@ -44,7 +44,7 @@ def _with_last_batch_axis(operand: Operand) -> Operand:
 
 
 def _with_key(
-    function: Bound, implementation: Any, bits: jax.Array, stream: jax.Array | None, *trees: Any
-) -> Any:
+    function: Bound, implementation: Hashable, bits: jax.Array, stream: jax.Array | None, *trees: Tree
+) -> Tree:
     key = jax.random.wrap_key_data(bits, impl=implementation)
     return function(key if stream is None else jax.random.fold_in(key, stream), *trees)

@@ -1,7 +1,6 @@
 """Lines up regressors with the labels of a series."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,13 +9,14 @@ from jts._frames import matching
 from jts._frames.calendars import in_zone_of
 from jts._frames.frames import sorted_rows
 from jts._frames.labels import Labels
-from jts._frames.values import as_real
+from jts._frames.values import PandasData, as_real
+from jts._types import UserData
 
 _STEPS_FOR_EACH_HOLIDAY = 10  # No market closes on more than a tenth of its days.
 
 
 def align_regressors(
-    exog: Any, labels: Labels, length: int, source_index: pd.Index | None, name: str
+    exog: UserData, labels: Labels, length: int, source_index: pd.Index | None, name: str
 ) -> np.ndarray:
     """Regressors on the time axis of `labels`. Arrays go by the rows of the source."""
     if isinstance(exog, pd.Series | pd.DataFrame):
@@ -47,10 +47,11 @@ def align_regressors(
     return labels.place(np.where(at[:, None] < 0, np.nan, values[at]), length)
 
 
-def open_times(past: Labels, steps: int, exog: Any) -> tuple[Labels, np.ndarray] | None:
-    """The next `steps` trading times for which `exog` has rows, unless it lacks more than holidays could.
+def open_times(past: Labels, steps: int, exog: PandasData) -> tuple[Labels, np.ndarray] | None:
+    """The next `steps` trading times for which `exog` has rows.
 
-    Also returns how many steps ahead each lies, with a row for each last stamp of `past`.
+    Also returns how many steps ahead each lies, with a row for each last stamp of `past`. The result is None
+    if `exog` skips no time, or lacks more rows than holidays can explain.
     """
     calendar = past.calendar
     assert calendar is not None

@@ -50,7 +50,7 @@ class Calendar:
         """In trading days. Markets close for a week at most, so a longer hole is lost data."""
         return int(np.busdaycalendar(self.weekmask).weekmask.sum())
 
-    def of_series(self, rows: Any) -> "Calendar":
+    def of_series(self, rows: np.ndarray | int) -> "Calendar":
         """The calendar of the series at these positions in the panel."""
         return dataclasses.replace(self, day=self.day[rows]) if np.ndim(self.day) else self
 
@@ -82,9 +82,8 @@ class Calendar:
             return np.busday_offset(days, more, "backward", self.weekmask) + time_of_day
         if self.unit == "twice monthly":
             months, is_later = np.divmod(self._half_months(days) + steps, 2)
-            return _on_day(months.astype("M8[M]"), np.where(is_later, self.later_day, self.day)) + (
-                wall - days
-            )
+            day = np.where(is_later, self.later_day, self.day)
+            return _on_day(months.astype("M8[M]"), day) + (wall - days)
         return self._shift_months(days, steps * self.step) + (wall - days)
 
     def distances(self, earlier: pd.Index, later: pd.Index) -> np.ndarray:

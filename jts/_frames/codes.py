@@ -20,6 +20,7 @@ _CODES = {
     12: ((*_DATE, _HOUR, _MINUTE), 'pd.to_datetime(index.astype(str), format="%Y%m%d%H%M")'),
     14: ((*_DATE, _HOUR, _MINUTE, _MINUTE), 'pd.to_datetime(index.astype(str), format="%Y%m%d%H%M%S")'),
 }
+_QUICK_SAMPLE = 100  # These first stamps are tried before all, which rules out most plain numbers cheaply.
 
 
 def refuse_codes(
@@ -32,7 +33,7 @@ def refuse_codes(
     if earlier.dtype.kind not in "iuf" or not follows.any():
         return
     fields, conversion = _CODES.get(len(f"{earlier[0]:.0f}"), ((), ""))
-    if not fields or not all(_spell(x, fields) for x in (earlier[:100], earlier, later)):
+    if not fields or not all(_has_fields(x, fields) for x in (earlier[:_QUICK_SAMPLE], earlier, later)):
         return
     gaps, base = later - earlier, 10 ** fields[-1][0]
     jumps = follows & (later // base != earlier // base) & (gaps > (step or gaps[follows].min()))
@@ -45,7 +46,7 @@ def refuse_codes(
         )
 
 
-def _spell(numbers: np.ndarray, fields: tuple[tuple[int, int, int], ...]) -> bool:
+def _has_fields(numbers: np.ndarray, fields: tuple[tuple[int, int, int], ...]) -> bool:
     """Whether every number is made of these fields."""
     for digits, least, most in reversed(fields):
         numbers, field = np.divmod(numbers, 10**digits)

@@ -1,7 +1,6 @@
 """Reads pandas data that continues a labelled series."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
@@ -10,9 +9,10 @@ from jts._frames.calendars import in_zone_of
 from jts._frames.codes import refuse_codes
 from jts._frames.frames import columns_from_steps, on_grid, sorted_rows
 from jts._frames.labels import Labels
+from jts._frames.values import PandasData
 
 
-def read_continuation(data: Any, past: Labels, name: str) -> tuple[np.ndarray, np.ndarray, Labels]:
+def read_continuation(data: PandasData, past: Labels, name: str) -> tuple[np.ndarray, np.ndarray, Labels]:
     """Reads rows that follow `past`: the padded values, each series' number of new points, and labels.
 
     Dates that are skipped become gaps, as in a fit. A series that the new data leaves out stays where it was,
@@ -59,11 +59,11 @@ def read_continuation(data: Any, past: Labels, name: str) -> tuple[np.ndarray, n
         past, stamps=stamps, rows=new.rows, columns=columns_from_steps(steps[1:], follows)
     )
     if steps.max() > 1:
-        holes.refuse_in_news(labels, earlier, steps, max(calendar.span, -past.columns.min()), name)
+        holes.refuse_in_update(labels, earlier, steps, max(calendar.span, -past.columns.min()), name)
     grid = on_grid(values, labels, lengths.max())
     if new.rows is None:
         return grid, lengths[0], labels
-    # A series without news keeps its last stamp, so that its forecasts start in the right place.
+    # A series without new rows keeps its last stamp, so that its forecasts start in the right place.
     idle = np.flatnonzero(lengths == 0)
     order = np.argsort(np.append(rows, idle), kind="stable")
     stamps, rows = stamps.append(past.last[idle])[order], np.append(rows, idle)[order]

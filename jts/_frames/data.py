@@ -1,6 +1,7 @@
 """Reads users' data: which axis is time, and what the labels are."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import jax
@@ -11,10 +12,13 @@ from jts._backend.placement import is_on_host
 from jts._execution.execute import Operand, is_concrete, namespace
 from jts._frames import matching
 from jts._frames.names import Names
-from jts._frames.values import as_real, is_pandas
+from jts._frames.values import AxisLabels, PandasData, as_real, is_pandas
 from jts._tables import names_along
+from jts._types import AnyArray, Namespace, UserData
 
 if TYPE_CHECKING:
+    import pandas as pd
+
     from jts._frames.labels import Labels
 
 
@@ -27,7 +31,7 @@ class Data:
     labels: "Labels | None" = None
     time_axis: int | None = None
     lengths: np.ndarray | None = None  # Of each series before padding, if they differ.
-    source_index: Any = None
+    source_index: "pd.Index | None" = None
     names: Names | None = None  # Of the columns, if there are no `labels` to hold them.
 
     @property
@@ -39,13 +43,13 @@ class Data:
         return Operand(self.values, self.batch, timed=True)
 
     @property
-    def series(self) -> Any:
+    def series(self) -> "pd.Index | None":
         """The labels of the batch, if it has any."""
         return self.labels and self.labels.series
 
     @property
     def length_operand(self) -> Operand:
-        """Each series' own number of points, which the boundary's padding would hide."""
+        """Each series' own number of points, which padding would hide."""
         lengths = np.asarray(self.length if self.lengths is None else self.lengths, np.int32)
         return Operand(lengths, lengths.shape)
 
@@ -53,7 +57,7 @@ class Data:
         """The names of the "series", "variables" or "regressors"; None if there are none."""
         return names_along(self.labels or self.names, axis)
 
-    def with_regressors(self, names: Any) -> "Data":
+    def with_regressors(self, names: AxisLabels | None) -> "Data":
         """The same data, whose regressors have these names, if any."""
         if names is None:
             return self
@@ -70,7 +74,7 @@ class Data:
         found = {axis: self.names_along(axis) for axis in ("variables", "regressors")}
         return Names(**{axis: tuple(names) for axis, names in found.items() if names is not None})
 
-    def for_series(self, series: Any) -> "Data":
+    def for_series(self, series: AxisLabels) -> "Data":
         """A labelled panel in the order of the index `series`, with NaN for those that it lacks."""
         places = matching.positions(series, self.series, "`y` has a series that earlier data lacked:")
         values = np.full((len(series), *self.values.shape[1:]), np.nan, self.values.dtype)
@@ -78,11 +82,11 @@ class Data:
         lengths = None if self.lengths is None else np.bincount(places, self.lengths, len(series))
         return Data(values, (len(series),), lengths=lengths)
 
-    def per_series(self, result: Any, axes: tuple[str, ...] = ()) -> Any:
+    def per_series(self, result: AnyArray, axes: tuple[str, ...] = ()) -> Any:
         """A result that is not over time, labelled unless other arguments enlarged the batch."""
         return labelled(result, axes, self.labels if result.ndim == len(self.batch) + len(axes) else None)
 
-    def like_input(self, result: Any, axes: tuple[str, ...] = ("time",)) -> Any:
+    def like_input(self, result: AnyArray, axes: tuple[str, ...] = ("time",)) -> Any:
         """A result over time in the input's layout and with its labels."""
         if self.labels is not None:
             return labelled(result, axes, self.labels)
@@ -91,13 +95,13 @@ class Data:
         return _moved(result, -1, self.time_axis)
 
 
-def labelled(result: Any, axes: tuple[str, ...], labels: "Labels | Names | None") -> Any:
+def labelled(result: AnyArray, axes: tuple[str, ...], labels: "Labels | Names | None") -> Any:
     """`result` as a pandas object if there are labels."""
     return result if labels is None or not is_concrete(result) else labels.attach(result, axes)
 
 
 def read_series(
-    y: Any, time_axis: int | None, *, name: str = "y", calendar: bool = False, season: int = 0
+    y: UserData, time_axis: int | None, *, name: str = "y", calendar: bool = False, season: int = 0
 ) -> Data:
     """Reads one series or many. With `calendar`, dates absent from pandas data become gaps.
 
@@ -132,7 +136,7 @@ def read_series(
     return _nonempty(Data(values, values.shape[:-1], time_axis=time_axis, names=names), name)
 
 
-def read_system(y: Any, *, name: str = "y", calendar: bool = False, season: int = 0) -> Data:
+def read_system(y: UserData, *, name: str = "y", calendar: bool = False, season: int = 0) -> Data:
     """Reads one multivariate series, (T, k), or many, (..., T, k)."""
     if is_pandas(y):
         return _read_pandas(y, name, multivariate=True, calendar=calendar, season=season)
@@ -151,7 +155,7 @@ def read_system(y: Any, *, name: str = "y", calendar: bool = False, season: int 
 
 
 def read_either(
-    y: Any,
+    y: UserData,
     time_axis: int | None,
     *,
     multivariate: bool,
@@ -159,7 +163,7 @@ def read_either(
     season: int = 0,
     name: str = "y",
 ) -> Data:
-    """For a function that serves both kinds of model."""
+    """`read_system` if `multivariate`, and else `read_series`."""
     if not multivariate:
         return read_series(y, time_axis, name=name, calendar=calendar, season=season)
     data = read_system(y, name=name, calendar=calendar, season=season)
@@ -169,7 +173,7 @@ def read_either(
 
 
 def read_next(
-    y: Any,
+    y: UserData,
     batch: tuple[int, ...],
     core: tuple[int, ...],
     known: "Labels | Names | None",
@@ -222,7 +226,7 @@ def may_have_gaps(y: Data, exog: Operand) -> bool:
         return _has_gaps(jnp, *arrays)
 
 
-def _has_gaps(xp: Any, y: Any, exog: Any) -> bool:
+def _has_gaps(xp: Namespace, y: AnyArray, exog: AnyArray) -> bool:
     observed = xp.isfinite(y)
     if exog.size:
         observed = observed & xp.isfinite(exog).all(-1)
@@ -231,7 +235,7 @@ def _has_gaps(xp: Any, y: Any, exog: Any) -> bool:
     return bool(((observed[..., 1:] > observed[..., :-1]).sum(-1) + observed[..., 0] > 1).any())
 
 
-def _moved(array: Any, source: int, destination: int) -> Any:
+def _moved(array: AnyArray, source: int, destination: int) -> Any:
     """`moveaxis`, without the copy that JAX makes even if the axis stays."""
     stays = source % array.ndim == destination % array.ndim
     return array if stays else namespace(array).moveaxis(array, source, destination)
@@ -243,7 +247,7 @@ def _nonempty(data: Data, name: str) -> Data:
     return data
 
 
-def _read_pandas(y: Any, name: str, *, multivariate: bool, calendar: bool, season: int) -> Data:
+def _read_pandas(y: PandasData, name: str, *, multivariate: bool, calendar: bool, season: int) -> Data:
     from jts._frames.frames import read_frame
 
     if y.empty:
@@ -252,22 +256,20 @@ def _read_pandas(y: Any, name: str, *, multivariate: bool, calendar: bool, seaso
     return Data(values, values.shape[: -1 - multivariate], labels, None, labels.lengths, y.index)
 
 
-def is_ragged(y: Any, ndim: int) -> bool:
-    """A list of unequal or of pandas series can be read in only one way."""
+def is_ragged(y: UserData, ndim: int) -> bool:
+    """Whether this is a list of series that differ in length or are pandas data.
+
+    Such a list can be read in only one way, so it needs no `time_axis`.
+    """
     if not isinstance(y, list | tuple) or not y or (2 if matching.is_frame(y[0]) else np.ndim(y[0])) != ndim:
         return False
     return is_pandas(y[0]) or len({np.shape(series) for series in y}) > 1
 
 
-def _read_ragged(y: Any, name: str, ndim: int, calendar: bool, season: int) -> Data:
+def _read_ragged(y: Sequence[UserData], name: str, ndim: int, calendar: bool, season: int) -> Data:
     if all(map(is_pandas, y)):
-        return _read_pandas(
-            matching.as_long_panel(y, range(len(y)), name),
-            name,
-            multivariate=ndim == 2,
-            calendar=calendar,
-            season=season,
-        )
+        panel = matching.as_long_panel(y, range(len(y)), name)
+        return _read_pandas(panel, name, multivariate=ndim == 2, calendar=calendar, season=season)
     series = [as_real(x, name) for x in y]
     if any(x.ndim != ndim or x.shape[1:] != series[0].shape[1:] for x in series):
         raise ValueError(

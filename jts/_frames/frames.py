@@ -1,7 +1,6 @@
 """Turns pandas data, as people hold it, into sorted and padded arrays with `Labels`."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,10 +8,11 @@ import pandas as pd
 from jts._frames.inference import infer
 from jts._frames.labels import Labels
 from jts._frames.pandas_values import real_values
+from jts._frames.values import PandasData
 
 
 def read_frame(
-    data: Any, name: str, *, multivariate: bool, calendar: bool, season: int
+    data: PandasData, name: str, *, multivariate: bool, calendar: bool, season: int
 ) -> tuple[np.ndarray, Labels]:
     """Reads a Series, a wide DataFrame, or a long panel indexed by (id, time)."""
     values, labels = sorted_rows(data, name, multivariate)
@@ -21,7 +21,7 @@ def read_frame(
     return on_grid(values, labels, -labels.columns.min()), labels
 
 
-def sorted_rows(data: Any, name: str, multivariate: bool) -> tuple[np.ndarray, Labels]:
+def sorted_rows(data: PandasData, name: str, multivariate: bool) -> tuple[np.ndarray, Labels]:
     """The rows in order of series and time, with labels whose `columns` are yet to be filled in."""
     long = data.index.nlevels > 1
     values = real_values(data, name)

@@ -1,6 +1,6 @@
 """The points that a forecast covers: their regressors and their labels."""
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jax
 import numpy as np
@@ -11,6 +11,10 @@ from jts._frames.data import Data
 from jts._frames.names import Names
 from jts._frames.regressors import read_regressors
 from jts._frames.values import is_pandas
+from jts._types import AnyArray, UserData
+
+if TYPE_CHECKING:
+    from jts._frames.labels import Labels
 
 
 class Future(NamedTuple):
@@ -20,17 +24,17 @@ class Future(NamedTuple):
     """
 
     regressors: Operand
-    labels: Any
+    labels: "Labels | None"
     names: Names | None
     wanted: np.ndarray | None = None
 
-    def without_holidays(self, result: Any, time_axis: int) -> Any:
+    def without_holidays[Result](self, result: Result, time_axis: int) -> Result:
         """A result for each step, cut down to the points asked for."""
         wanted = self.wanted
         return result if wanted is None else jax.tree.map(lambda x: _take_steps(x, wanted, time_axis), result)
 
 
-def read_future(exog: Any, steps: int, batch: tuple[int, ...], past: Any, expected: int) -> Future:
+def read_future(exog: UserData, steps: int, batch: tuple[int, ...], past: Any, expected: int) -> Future:
     """Reads the regressors of the `steps` points after data with the labels or names `past`."""
     past, names = (None, past) if isinstance(past, Names) else (past, None)
     labels, exog = past and past.future(steps), matching.as_long_panel(exog, past and past.series, "exog")
@@ -50,7 +54,7 @@ def read_future(exog: Any, steps: int, batch: tuple[int, ...], past: Any, expect
     return Future(regressors._replace(tree=values), labels, names, ahead - 1)
 
 
-def through_holidays(exog: Any, y: Data) -> Any:
+def through_holidays(exog: AnyArray, y: Data) -> Any:
     """The regressors of `y` as a forecast would take them: a holiday without any has the next open day's."""
     labels = y.labels
     if labels is None or labels.calendar is None or not labels.calendar.counts_holidays or not exog.size:
@@ -62,7 +66,7 @@ def through_holidays(exog: Any, y: Data) -> Any:
     return xp.where(xp.isnan(exog), _take_steps(exog, next_open, exog.ndim - 2), exog)
 
 
-def _take_steps(array: Any, steps: np.ndarray, axis: int) -> Any:
+def _take_steps(array: AnyArray, steps: np.ndarray, axis: int) -> AnyArray:
     """Indexes `axis` by `steps`, which has a row for each entry of the first axis, or one for all."""
     shape = [len(steps)] + [1] * (array.ndim - 1)
     shape[axis] = steps.shape[1]

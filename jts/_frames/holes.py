@@ -6,16 +6,16 @@ import pandas as pd
 from jts._frames.calendars import WEEKDAYS, Calendar, wall_clock
 from jts._frames.labels import Labels
 
-# A few missing points change little, whatever they stand for. Beyond this share, zeros taken for gaps do.
+# Absent dates may stand for zeros. Up to this share, taking them for gaps changes little.
 _MOST_ABSENT = 0.25
-_CHANCE = 5  # The standard deviations by which a series may lack more dates than its panel does.
-_FEWEST_HOLES_IN_NEWS = 10  # Fewer are an outage, and say nothing of how the rows are recorded.
+_CHANCE = 5  # A series may lack this many standard deviations more dates than its panel does, by chance.
+_FEWEST_HOLES_IN_UPDATE = 10  # Fewer holes a series are an outage, and say nothing of how rows are recorded.
 
 # Rows are strays if they are few, and the hole that cuts them off is long by each of these measures.
-_MOST_STRAYS = 30
-_SHORTEST_HOLE = 20  # In steps.
-_STEPS_FOR_EACH_STRAY = 10
-_SHARE_OF_SERIES = 0.1
+_MOST_STRAYS = 30  # More rows are a stretch of real data, and not mistyped dates.
+_SHORTEST_HOLE = 20  # A hole of no more steps is an ordinary gap.
+_STEPS_FOR_EACH_STRAY = 10  # The more rows are cut off, the longer the hole must be.
+_SHARE_OF_SERIES = 0.1  # A hole that is shorter than this share of the rows does little harm.
 _WRONG_YEAR = np.timedelta64(300, "D")  # This is far, however long the series is.
 
 
@@ -51,18 +51,19 @@ def refuse_sparse(labels: Labels, calendar: Calendar, steps: np.ndarray, name: s
     )
 
 
-def refuse_in_news(news: Labels, earlier: pd.Index, steps: np.ndarray, span: int, name: str) -> None:
-    """The same for rows that continue `span` steps of data. Each lies `steps` after its `earlier` stamp."""
+def refuse_in_update(new: Labels, earlier: pd.Index, steps: np.ndarray, span: int, name: str) -> None:
+    """`refuse_strays` and `refuse_sparse` for new rows that continue `span` steps of data.
+
+    Each row lies `steps` after its `earlier` stamp.
+    """
     at = np.flatnonzero(steps > _SHORTEST_HOLE)
     # New rows are often few, so their hole must be one that would have made the whole series too sparse.
     longest = span * _MOST_ABSENT / (1 - _MOST_ABSENT)
-    _refuse_far(news, at, earlier[at], steps[at], _extent(news, at)[1] - at, longest, name)
-    if (
-        np.count_nonzero(steps[1:][news.follows] > 1)
-        >= _FEWEST_HOLES_IN_NEWS * np.append(1, ~news.follows).sum()
-    ):
-        assert news.calendar is not None
-        refuse_sparse(news, news.calendar, steps[1:], name)
+    _refuse_far(new, at, earlier[at], steps[at], _extent(new, at)[1] - at, longest, name)
+    n_holes, n_series = np.count_nonzero(steps[1:][new.follows] > 1), np.append(1, ~new.follows).sum()
+    if n_holes >= _FEWEST_HOLES_IN_UPDATE * n_series:
+        assert new.calendar is not None
+        refuse_sparse(new, new.calendar, steps[1:], name)
 
 
 def _refuse_far(
@@ -92,9 +93,8 @@ def _extent(labels: Labels, at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where the series of each of these rows starts and stops."""
     if labels.rows is None:
         return np.zeros_like(at), np.full_like(at, len(labels.stamps))
-    return np.searchsorted(labels.rows, labels.rows[at]), np.searchsorted(
-        labels.rows, labels.rows[at], "right"
-    )
+    series = labels.rows[at]
+    return np.searchsorted(labels.rows, series), np.searchsorted(labels.rows, series, "right")
 
 
 def _subject(labels: Labels, row: int, name: str) -> str:

@@ -1,7 +1,7 @@
 """Finds the regular calendar behind the stamps of a series or a panel."""
 
 import dataclasses
-from typing import Any, NamedTuple, NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,16 @@ from jts._frames.calendars import MONTHLY, WEEKDAYS, Calendar, day_of_month, ord
 from jts._frames.codes import refuse_codes
 from jts._frames.labels import Labels
 
-_DAY = 86_400_000_000
+_DAY = 86_400_000_000  # Times are counted in microseconds.
 _EVERY_DAY = "1111111"
-_LEAST_REGULAR = 0.4  # The share of neighbouring stamps that must be exactly one step apart.
+# Unless this share of neighbours lie one step apart, the step may be a mere common divisor.
+_LEAST_REGULAR = 0.4
 _DAYS_TO_SHOW_A_WEEK = 28  # Holidays close one day of the week twice running, but not four times.
 _SESSIONS_TO_SHOW_THEIR_HOURS = 2  # With fewer rows, the times that occur may be a matter of chance.
+# Half a month is 15 days, give or take two: the 15th of February is 13 days from its end.
+_SHORTEST_HALF_MONTH, _LONGEST_HALF_MONTH = 13, 17
+_LONGER_THAN_HALF_MONTH = 20  # Dates that are all more days apart cannot come twice a month.
+_THURSDAY = 3  # Days are counted from the start of 1970, which fell on this day of the week.
 
 
 class _Reading(NamedTuple):
@@ -24,7 +29,7 @@ class _Reading(NamedTuple):
 
     calendar: Calendar
     steps: np.ndarray
-    skipped: Any = 0
+    skipped: np.ndarray | int = 0
 
 
 def infer(labels: Labels, name: str, season: int) -> tuple[Calendar, np.ndarray]:
@@ -42,7 +47,7 @@ def infer(labels: Labels, name: str, season: int) -> tuple[Calendar, np.ndarray]
     if too_fine or (has_holes and not _is_regular(steps[follows])):
         calendar, steps, skipped = _read_by_pandas(labels) or _refuse(labels, calendar, steps, name)
     # An index with a frequency has every date that it is meant to have.
-    if has_holes and _stated(stamps) is None:
+    if has_holes and _stated_frequency(stamps) is None:
         holes.refuse_strays(labels, steps, name)
         holes.refuse_sparse(labels, calendar, steps + skipped, name)
     if calendar.counts_holidays and calendar.times is not None:
@@ -55,7 +60,7 @@ def _is_regular(steps: np.ndarray) -> bool:
     return not steps.size or (steps == 1).mean() >= _LEAST_REGULAR
 
 
-def _stated(stamps: pd.Index) -> Any:
+def _stated_frequency(stamps: pd.Index) -> pd.offsets.BaseOffset | None:
     """The frequency that dates were given. That of periods is only their length."""
     return stamps.freq if isinstance(stamps, pd.DatetimeIndex) else None
 
@@ -100,14 +105,14 @@ def _read_months(labels: Labels, days: np.ndarray) -> _Reading | None:
     """Reads dates that keep to one day of the month, or to two that lie half a month apart."""
     follows = labels.follows
     gaps = np.diff(days.view(np.int64))[follows]
-    if not gaps.size or gaps.min() < 13:  # As from the 15th of February to its end.
+    if not gaps.size or gaps.min() < _SHORTEST_HALF_MONTH:
         return None
 
     def fits(calendar: Calendar, steps: np.ndarray) -> bool:
         return (calendar.shift_wall(days[:-1], steps) == days[1:])[follows].all()
 
     day = day_of_month(days)
-    if gaps.min() > 20:
+    if gaps.min() > _LONGER_THAN_HALF_MONTH:
         clock, steps, _ = _in_units(labels, "month")
         rows = np.zeros(len(days), int) if labels.rows is None else labels.rows
         own = np.maximum.reduceat(day, np.flatnonzero(np.append(True, ~follows)))
@@ -118,7 +123,8 @@ def _read_months(labels: Labels, days: np.ndarray) -> _Reading | None:
             if fits(calendar.of_series(rows[:-1]), steps):
                 return _Reading(calendar, steps)
     calendar = Calendar("twice monthly", day=int(day.min()), later_day=int(day.max()))
-    if 13 <= calendar.later_day - calendar.day <= 17 and gaps.min() < gaps.max():
+    apart = calendar.later_day - calendar.day
+    if _SHORTEST_HALF_MONTH <= apart <= _LONGEST_HALF_MONTH and gaps.min() < gaps.max():
         steps = calendar.distances(labels.stamps[:-1], labels.stamps[1:])
         if steps[follows].all():
             return _Reading(calendar, steps)
@@ -129,7 +135,7 @@ def _read_trading(
     labels: Labels, days: np.ndarray, times: np.ndarray, clock: _Reading, season: int
 ) -> _Reading | None:
     """Reads dates whose holes are mostly closed days or nights."""
-    stated: Any = getattr(labels.stamps, "freq", None)
+    stated: pd.offsets.BaseOffset | None = getattr(labels.stamps, "freq", None)
     by_business_days = isinstance(stated, pd.offsets.BusinessDay) and stated.n == 1
     at = np.flatnonzero(labels.follows & (clock.steps != 1))
     if not by_business_days and (not at.size or clock.calendar.step > 2 * _DAY):
@@ -174,7 +180,7 @@ def _read_trading(
 def _open_days(days: np.ndarray, steps_a_day: int, season: int) -> str:
     """The weekmask of these dates. Where several would do, a season of just one week decides."""
     numbers = pd.unique(days.view(np.int64))
-    counts = np.bincount((numbers + 3) % 7, minlength=7)  # 1970 began on a Thursday.
+    counts = np.bincount((numbers + _THURSDAY) % 7, minlength=7)
     seen = _weekmask(counts)
     usual = _EVERY_DAY if counts[5:].any() else WEEKDAYS
     for week in (usual, seen, _EVERY_DAY):
@@ -223,7 +229,8 @@ def _refuse_uneven_sessions(labels: Labels, calendar: Calendar, season: int, nam
     wall = wall_clock(labels.stamps)
     days = wall.astype("M8[D]")
     for period, length, open_days in ("day", 1, 1), ("week", 7, calendar.longest_holiday):
-        ends = np.flatnonzero(np.diff((days.astype(np.int64) + 3) // length).astype(bool) | ~labels.follows)
+        periods = (days.astype(np.int64) + _THURSDAY) // length
+        ends = np.flatnonzero(np.diff(periods).astype(bool) | ~labels.follows)
         usual, full = int(np.median(np.diff(ends))) if len(ends) > 2 else 1, open_days * calendar.steps_a_day
         if usual > 1 and season % usual == 0 and season % full and full % season:
             _, first, counts = np.unique(wall - days, return_index=True, return_counts=True)

@@ -10,7 +10,9 @@ import pandas as pd
 
 from jts._frames import matching
 from jts._frames.calendars import Calendar
+from jts._frames.values import PandasData
 from jts._tables import axis_names, product_index
+from jts._types import AnyArray, UserData
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -126,7 +128,7 @@ class Labels:
             values[self.flat_positions(length)] = observed
         return values.reshape(*batch, length, *values.shape[1:])
 
-    def attach(self, array: Any, axes: tuple[str, ...]) -> Any:
+    def attach(self, array: AnyArray, axes: tuple[str, ...]) -> Any:
         """`array` as pandas data: the last axis makes the columns, and the others the index."""
         array = np.asarray(array)
         if axes[:1] == ("time",):
@@ -140,7 +142,7 @@ class Labels:
         columns = product_index((), axes[-1:], sizes[-1:], dataclasses.replace(self, series=None))
         return pd.DataFrame(array.reshape(len(index), len(columns)), index, columns)
 
-    def detach(self, table: Any, array: Any, axes: tuple[str, ...], name: str) -> Any:
+    def detach(self, table: PandasData, array: np.ndarray, axes: tuple[str, ...], name: str) -> np.ndarray:
         """The `array` that `attach` made `table` from, with any edits made to the table since."""
         if not array.size or np.asarray(table).tobytes() == array.tobytes():
             return array
@@ -154,7 +156,7 @@ class Labels:
         attached = self.long().attach(array, axes)
         return attached.rename_axis(columns=axes[-1]).stack(future_stack=True) if len(axes) > 1 else attached
 
-    def locate(self, key: Any) -> Any:
+    def locate(self, key: UserData) -> Any:
         """The positions of the series that `key` names. Positions pass through."""
         assert self.series is not None
         if isinstance(key, pd.Series) and key.dtype.kind == "b":
@@ -171,7 +173,7 @@ class Labels:
             return key
         return self.series.get_loc(key)
 
-    def take(self, positions: Any) -> "Labels":
+    def take(self, positions: np.ndarray | int) -> "Labels":
         """The labels of one series, for an integer, or of several."""
         assert self.series is not None
         chosen = np.atleast_1d(positions)
@@ -194,7 +196,7 @@ class Labels:
         rows = None if self.rows is None else self.rows[kept]
         return dataclasses.replace(self, stamps=self.stamps[kept], columns=self.columns[kept], rows=rows)
 
-    def _attach_over_time(self, array: np.ndarray, axes: tuple[str, ...]) -> Any:
+    def _attach_over_time(self, array: np.ndarray, axes: tuple[str, ...]) -> PandasData:
         if self.rows is not None:
             values = array.reshape(-1, *array.shape[2:]).take(self.flat_positions(array.shape[1]), 0)
         else:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from jts._frames.values import as_table, is_pandas
+from jts._frames.values import AxisLabels, as_table, is_pandas
+from jts._types import UserData
 
 
-def positions(known: Any, wanted: Any, complaint: str) -> np.ndarray:
+def positions(known: AxisLabels, wanted: AxisLabels, complaint: str) -> np.ndarray:
     """Where some labels lie among others, which must have them all. Each is a pandas index or a tuple."""
     found = _find(known, wanted)
     if (found < 0).any():
@@ -16,14 +17,14 @@ def positions(known: Any, wanted: Any, complaint: str) -> np.ndarray:
     return found
 
 
-def _find(known: Any, wanted: Any) -> np.ndarray:
+def _find(known: AxisLabels, wanted: AxisLabels) -> np.ndarray:
     if not isinstance(known, tuple) and not isinstance(wanted, tuple):
         return known.get_indexer(wanted)
     places = {label: at for at, label in enumerate(known)}
     return np.array([places.get(label, -1) for label in wanted], int)
 
 
-def column_names(data: Any) -> Any:
+def column_names(data: UserData) -> Any:
     """The names of the columns of a table, or of the first in a list. A named series is one column."""
     if isinstance(data, list | tuple):
         return column_names(data[0]) if data else None
@@ -35,20 +36,20 @@ def column_names(data: Any) -> Any:
     return table.columns if is_pandas(data) else tuple(table.columns)
 
 
-def is_frame(value: Any) -> bool:
+def is_frame(value: UserData) -> bool:
     """Whether this is a table with columns, of any library."""
     return (is_pandas(value) or as_table(value) is not None) and len(getattr(value, "shape", ())) == 2
 
 
-def with_rows(table: Any, labels: Any, name: str) -> Any:
+def with_rows(table: UserData, labels: AxisLabels | None, name: str) -> UserData:
     """The rows of pandas data that have these labels. Anything else goes by position."""
     if labels is None or not is_pandas(table):
         return table
     return table.iloc[positions(table.index, labels, f"`{name}` has no row for")]
 
 
-def with_columns(table: Any, labels: Any, name: str) -> Any:
-    """The same for the columns of a table of any library, or of each in a list."""
+def with_columns(table: UserData, labels: AxisLabels | None, name: str) -> UserData:
+    """The columns that have these labels, of a table of any library or of each table in a list."""
     if labels is None:
         return table
     if isinstance(table, list | tuple) and table and is_frame(table[0]):
@@ -59,10 +60,10 @@ def with_columns(table: Any, labels: Any, name: str) -> Any:
     return table.iloc[:, places] if is_pandas(table) else as_table(table)[:, places.tolist()].to_native()
 
 
-def column_order(known: Any, given: Any, name: str) -> np.ndarray | None:
+def column_order(known: AxisLabels | None, given: AxisLabels | None, name: str) -> np.ndarray | None:
     """Where the `given` columns lie among those that `name` is for; None if they go by position.
 
-    Other names go by position only if those that the two share do not say otherwise.
+    Columns whose names differ go by position, unless a name that both have lies in different places.
     """
     if known is None or given is None:
         return None
@@ -74,11 +75,11 @@ def column_order(known: Any, given: Any, name: str) -> np.ndarray | None:
     return places
 
 
-def is_list_of_pandas(value: Any) -> bool:
+def is_list_of_pandas(value: UserData) -> bool:
     return isinstance(value, list | tuple) and len(value) > 0 and all(map(is_pandas, value))
 
 
-def as_long_panel(pieces: Any, series: Any, name: str) -> Any:
+def as_long_panel(pieces: UserData, series: AxisLabels | range | None, name: str) -> UserData:
     """A list of pandas objects, one for each label in `series`, as a panel indexed by (id, time)."""
     if series is None or not is_list_of_pandas(pieces):
         return pieces

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from jts._types import AnyArray, UserData
+
 
 @dataclasses.dataclass(frozen=True)
 class Names:
@@ -22,13 +24,13 @@ class Names:
     regressors: tuple = ()
     name: tuple | None = None
 
-    def attach(self, array: Any, axes: tuple[str, ...]) -> Any:
+    def attach[Result](self, array: Result, axes: tuple[str, ...]) -> Result:
         return array
 
-    def detach(self, table: Any, array: Any, axes: tuple[str, ...], name: str) -> Any:
+    def detach(self, table: UserData, array: AnyArray, axes: tuple[str, ...], name: str) -> UserData:
         return table
 
-    def locate(self, key: Any) -> Any:
+    def locate(self, key: UserData) -> Any:
         """The positions of the series that `key` names. Positions pass through."""
         if isinstance(key, list) and any(isinstance(one, str) for one in key):
             return [self.locate(one) for one in key]
@@ -38,7 +40,7 @@ class Names:
             raise KeyError(f"{key!r} names no series of this batch.")
         return self.series.index(key)
 
-    def take(self, positions: Any) -> "Names":
+    def take(self, positions: np.ndarray | int) -> "Names":
         """The names of one series, for an integer, or of several."""
         if isinstance(positions, np.ndarray) and positions.ndim == 1 and self.series:
             return dataclasses.replace(self, series=tuple(self.series[at] for at in positions))

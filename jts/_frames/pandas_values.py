@@ -1,14 +1,12 @@
 """The numbers in pandas data, whatever dtype holds them."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
 _NUMBERS = ("floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty")
 
 
-def real_values(data: Any, name: str) -> np.ndarray:
+def real_values(data: pd.Series | pd.DataFrame, name: str) -> np.ndarray:
     """The values as floats, with NaN for every kind of missing."""
     dtypes = {data.dtype} if data.ndim == 1 else set(data.dtypes.unique())
     if any(dtype.kind not in "fiub" for dtype in dtypes):
@@ -25,7 +23,7 @@ def real_values(data: Any, name: str) -> np.ndarray:
     return data.to_numpy(np.float32 if narrow else np.float64, **masked)
 
 
-def plain_values(data: Any, name: str) -> np.ndarray:
+def plain_values(data: pd.Series | pd.DataFrame, name: str) -> np.ndarray:
     """The values of a table that is not a time series, such as a field of labelled parameters."""
     values = real_values(data, name)
     if data.index.nlevels == 1:

@@ -1,7 +1,5 @@
 """Reads regressors and lines them up with a series."""
 
-from typing import Any
-
 import jax
 import numpy as np
 
@@ -11,12 +9,13 @@ from jts._frames import matching
 from jts._frames.data import Data, read_series, read_system
 from jts._frames.values import as_real, as_table, is_pandas
 from jts._tables import axis_names
+from jts._types import AnyArray, UserData, Values
 
 _MOST_DISCARDED = 0.25  # Beyond this share, the points that are left seldom stand for the whole series.
 
 
 def read_regressors(
-    exog: Any, y: Data, *, expected: int | None = None, timed: bool = True, name: str = "exog"
+    exog: UserData, y: Data, *, expected: int | None = None, timed: bool = True, name: str = "exog"
 ) -> tuple[Operand, Data]:
     """Returns regressors of shape (T, m) or (*batch, T, m), and `y` with their names in its labels.
 
@@ -24,7 +23,7 @@ def read_regressors(
         exog: None, (T,), (T, m), (*batch, T, m), a list of unequal arrays, or a table.
         y: The series. If it knows the regressors' names, the columns of a table are matched to them.
         expected: The number of regressors that the model has; None in a fit, which refuses wide gaps.
-        timed: Whether the boundary may pad the result.
+        timed: Whether `run` may pad the result in time.
         name: What errors call `exog`.
     """
     if exog is None:
@@ -60,7 +59,7 @@ def read_regressors(
     return Operand(values, values.shape[:-2], timed), y
 
 
-def refuse_wide_gaps(exog: Any, y: Data) -> None:
+def refuse_wide_gaps(exog: AnyArray, y: Data) -> None:
     """Refuses regressors whose gaps would discard over a quarter of the observations of the whole panel."""
     arrays = exog, y.values
     if not exog.size or not is_concrete(arrays):
@@ -86,18 +85,18 @@ def refuse_wide_gaps(exog: Any, y: Data) -> None:
     )
 
 
-def _with_arrays_for_tables(exog: Any, name: str) -> Any:
+def _with_arrays_for_tables(exog: UserData, name: str) -> UserData:
     """Only pandas labels its rows, so other tables go on as arrays once their columns are in order."""
     if isinstance(exog, list | tuple) and exog and as_table(exog[0]) is not None:
         return [as_real(table, name) for table in exog]
     return exog if as_table(exog) is None else as_real(exog, name)
 
 
-def _is_ragged(exog: Any) -> bool:
+def _is_ragged(exog: UserData) -> bool:
     return isinstance(exog, list | tuple) and len({np.shape(x) for x in exog}) > 1
 
 
-def _read_raw(exog: Any, y: Data, name: str) -> Any:
+def _read_raw(exog: UserData, y: Data, name: str) -> Values:
     if is_pandas(exog):
         return read_system(exog, name=name).values
     if y.labels is not None and y.source_index is not None and not y.source_index.is_monotonic_increasing:

@@ -1,25 +1,31 @@
 """Turns users' numbers, in whatever they are held, into an array of the dtype to compute in."""
 
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jts._types import UserData
 
-def is_pandas(value: Any) -> bool:
+if TYPE_CHECKING:
+    import narwhals.stable.v2 as nw
+    import pandas as pd
+
+type PandasData = pd.Series | pd.DataFrame
+type AxisLabels = pd.Index | tuple  # The labels along one axis; a tuple where there is no pandas.
+
+
+def is_pandas(value: object) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, pandas.Series | pandas.DataFrame)
 
 
-def as_table(value: Any) -> Any:
+def as_table(value: UserData) -> Any:
     """A narwhals frame or series for a table of polars, pyarrow or the like; None for pandas and arrays."""
-    if (
-        isinstance(value, np.ndarray | jax.Array | list | tuple | None)
-        or np.isscalar(value)
-        or is_pandas(value)
-    ):
+    is_plain = isinstance(value, np.ndarray | jax.Array | list | tuple | None) or np.isscalar(value)
+    if is_plain or is_pandas(value):
         return None
     import narwhals.stable.v2 as nw  # Its import would slow that of jts.
 
@@ -27,7 +33,7 @@ def as_table(value: Any) -> Any:
     return table if isinstance(table, nw.DataFrame | nw.Series) else None
 
 
-def as_real(value: Any, name: str) -> Any:
+def as_real(value: UserData, name: str) -> Any:
     """A float32 or float64 array. Integers become the widest float at hand; masked entries, NaN."""
     if type(value) is np.ndarray and value.dtype == np.float64:
         return value
@@ -54,7 +60,7 @@ def as_real(value: Any, name: str) -> Any:
     return np.asarray(np.ma.filled(array.astype(np.float32 if narrow else np.float64, copy=False), np.nan))
 
 
-def _table_values(table: Any, name: str) -> np.ndarray:
+def _table_values(table: "nw.DataFrame | nw.Series", name: str) -> np.ndarray:
     import narwhals.stable.v2 as nw
 
     types = table.schema if isinstance(table, nw.DataFrame) else {table.name or name: table.dtype}

@@ -2,7 +2,7 @@
 
 import functools
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,8 @@ from jts._extras import require
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+type AxesGrid = Axes | Sequence[Axes] | Sequence[Sequence[Axes]] | np.ndarray
 
 _STYLE = {"text.parse_math": False, "date.converter": "concise"}
 _STYLING = threading.RLock()  # rcParams are global, and overlapping plots would restore each other's style.
@@ -29,8 +31,13 @@ def styled[**P, R](function: Callable[P, R]) -> Callable[P, R]:
 
 
 def grid_of(
-    axes: Any, rows: int, columns: int, size: tuple[float, float] = (3.2, 2.3), **sharing: Any
+    axes: Any,
+    rows: int,
+    columns: int,
+    size: tuple[float, float] = (3.2, 2.3),
+    **sharing: bool | str,
 ) -> np.ndarray:
+    """The given `axes` as a (rows, columns) array, or else those of a new figure, each of this `size`."""
     if axes is None:
         if rows * columns > _MOST_AXES:
             raise ValueError(

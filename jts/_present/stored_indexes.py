@@ -2,11 +2,14 @@
 
 import datetime
 import uuid
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from jts._extras import require
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def take_apart(value: Any) -> tuple:
@@ -22,13 +25,8 @@ def take_apart(value: Any) -> tuple:
         zone = value.tz and (
             getattr(value.tz, "key", None) or getattr(value.tz, "zone", None) or _zone_name(value)
         )
-        return (
-            "dates",
-            (value.tz_convert(None) if zone else value).to_numpy(),
-            zone,
-            _frequency(value),
-            value.name,
-        )
+        dates = (value.tz_convert(None) if zone else value).to_numpy()
+        return "dates", dates, zone, _frequency(value), value.name
     if isinstance(value, pd.Index):
         plain = isinstance(value.dtype, np.dtype) and value.dtype != object
         return "index", value.to_numpy() if plain else value.tolist(), str(value.dtype), value.name
@@ -41,7 +39,7 @@ def take_apart(value: Any) -> tuple:
     )
 
 
-def put_together(kind: str, *parts: Any) -> Any:
+def put_together(kind: str, *parts: Any) -> object:
     pd = require("pandas", "pandas")
     match kind, parts:
         case "multi", (levels, codes, names):
@@ -67,12 +65,12 @@ def put_together(kind: str, *parts: Any) -> Any:
     raise ValueError(f"unknown kind of label {kind!r}")
 
 
-def _frequency(dates: Any) -> str | None:
-    """Its name, unless that leaves out holidays or other details of a custom offset."""
+def _frequency(dates: "pd.DatetimeIndex") -> str | None:
+    """The name of the frequency, unless that leaves out holidays or other details of a custom offset."""
     return dates.freqstr if dates.freqstr and not {"C", "<"} & set(dates.freqstr[:3]) else None
 
 
-def _zone_name(dates: Any) -> str:
+def _zone_name(dates: "pd.DatetimeIndex") -> str:
     """The name of a fixed offset, or of a dateutil zone."""
     if dates.tz.utcoffset(None) is None:
         return "dateutil/" + repr(dates.tz).split("'")[1].rpartition("zoneinfo/")[2]
