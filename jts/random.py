@@ -1,7 +1,7 @@
 """Correlated normal draws, and the matrices behind them."""
 
 import math
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from jax import Array
@@ -22,7 +22,9 @@ __all__ = [
     "unconstrain_correlation",
 ]
 
-_BLOCK = 1 << 14  # The numbers in one piece of a large sample.
+_BLOCK = 1 << 14  # A large sample is drawn in pieces of this many numbers, which fit the cache.
+_FEWEST_BLOCKS = 16  # A smaller sample is drawn whole, since it has too few pieces to share among the cores.
+_FEWEST_PAIRS = 32  # A piece has at least this many pairs of draws, so that it vectorises for any k.
 
 
 def cholesky(cov: UserData, *, upper: bool = False) -> Values:
@@ -43,7 +45,7 @@ def cholesky(cov: UserData, *, upper: bool = False) -> Values:
 def correlated_normal(
     key: Array,
     cov: UserData,
-    shape: Any = (),
+    shape: int | Sequence[int] = (),
     *,
     mean: UserData = 0.0,
     std: UserData = 1.0,
@@ -71,7 +73,7 @@ def correlated_normal(
             f"`match_moments` needs more draws than variables: `shape` {shape} is too small for {size}."
         )
 
-    def per_variable(values: Any, name: str) -> Operand:
+    def per_variable(values: UserData, name: str) -> Operand:
         array = as_real(matching.with_rows(values, cov.columns if is_pandas(cov) else None, name), name)
         if array.shape[-1:] not in ((), (1,), (size,)):
             raise ValueError(
@@ -80,7 +82,7 @@ def correlated_normal(
         return Operand(array if array.ndim else array[None], array.shape[:-1])
 
     operands = factor, per_variable(mean, "mean"), per_variable(std, "std")
-    if match_moments or math.prod(shape) * size < 16 * _BLOCK:
+    if match_moments or math.prod(shape) * size < _FEWEST_BLOCKS * _BLOCK:
         draws = run_random(sampling.correlated_normal, (shape, bool(match_moments)), key, *operands)
     else:
         draws = _draw_in_blocks(key, shape, size, operands)
@@ -92,7 +94,7 @@ def correlated_normal(
     return pandas.DataFrame(draws, columns=cov.columns)
 
 
-def nearest_correlation(matrix: Any) -> Values:
+def nearest_correlation(matrix: UserData) -> Values:
     """The correlation matrix nearest to `matrix` in the Frobenius norm (Higham 2002)."""
     operand = _read_matrix(matrix, "matrix")
     if is_concrete(operand.tree) and not np.isfinite(operand.tree).all():
@@ -115,19 +117,19 @@ def constrain_correlation(raw: UserData) -> Values:
     return run(parametrization.constrain_correlation, (size,), Operand(raw, raw.shape[:-1]))
 
 
-def unconstrain_correlation(correlation: Any) -> Values:
+def unconstrain_correlation(correlation: UserData) -> Values:
     """The vector that `constrain_correlation` maps to a positive definite `correlation`."""
     return run(parametrization.unconstrain_correlation, (), _read_matrix(correlation, "correlation"))
 
 
 def _draw_in_blocks(key: Array, shape: tuple[int, ...], size: int, operands: tuple[Operand, ...]) -> Array:
-    count, rows = math.prod(shape), 2 * max(_BLOCK // (2 * size), 32)
+    count, rows = math.prod(shape), 2 * max(_BLOCK // (2 * size), _FEWEST_PAIRS)
     blocks = run_random(sampling.correlated_block, (rows,), key, *operands, copies=-(-count // rows))
     batch = blocks.shape[:-3]
     return blocks.reshape(*batch, -1, size)[..., :count, :].reshape(*batch, *shape, size)
 
 
-def _read_matrix(matrix: Any, name: str) -> Operand:
+def _read_matrix(matrix: UserData, name: str) -> Operand:
     if is_pandas(matrix) and matrix.ndim == 2 and set(matrix.index) == set(matrix.columns):
         matrix = matrix.loc[matrix.columns]
     array = as_real(matrix, name)
@@ -148,5 +150,5 @@ def _factor(cov: UserData) -> Operand:
     return Operand(factor, operand.batch)
 
 
-def _like(matrix: Any, values: Array) -> Any:
+def _like(matrix: UserData, values: Array) -> UserData:
     return type(matrix)(values, matrix.columns, matrix.columns) if is_pandas(matrix) else values

@@ -1,7 +1,6 @@
 """Descriptive statistics and tests, for one series or a panel. NaN is missing throughout."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -51,8 +50,8 @@ __all__ = [
 ]
 
 
-_MOST_UNKNOWNS = 1500  # Of a regression, whose cost grows with their cube.
-_MOST_PARTIAL_LAGS = 100_000  # Levinson's recursion costs their square.
+_MOST_UNKNOWNS = 1500  # The cost of a regression grows with the cube of its unknowns.
+_MOST_PARTIAL_LAGS = 100_000  # The cost of Levinson's recursion grows with the square of the lags.
 
 
 def zscore(y: UserData, *, ddof: int = 0, time_axis: int | None = None) -> Values:
@@ -153,14 +152,10 @@ def ljung_box(
     widens that distribution if there are gaps, or if the lags exceed 22% of the series.
     """
     data, fitted = read_series(y, time_axis, calendar=True), checks.whole_number(fitted, "fitted")
-    static = (
-        checks.lags_within(lags, data.length, minimum=fitted + 1),
-        bool(small_sample),
-        may_be_broken(data),
-    )
-    return with_labels(
-        run(portmanteau.ljung_box, static, data.operand, Operand(np.int32(fitted))), data.labels
-    )
+    lags = checks.lags_within(lags, data.length, minimum=fitted + 1)
+    static = lags, bool(small_sample), may_be_broken(data)
+    result = run(portmanteau.ljung_box, static, data.operand, Operand(np.int32(fitted)))
+    return with_labels(result, data.labels)
 
 
 def adf(
@@ -204,11 +199,9 @@ def kpss(
     `pvalue_is_bound` is set.
     """
     data = read_series(y, time_axis, calendar=True)
-    static = (
-        checks.one_of(trend, "trend", ("c", "ct")),
-        None if lags is None else checks.lags_within(lags, data.length),
-    )
-    options = *static, bool(small_sample), may_be_broken(data)
+    trend = checks.one_of(trend, "trend", ("c", "ct"))
+    lags = None if lags is None else checks.lags_within(lags, data.length)
+    options = trend, lags, bool(small_sample), may_be_broken(data)
     return _reported(run(kpss_test.kpss, options, data.operand), data)
 
 
@@ -259,14 +252,14 @@ def engle_granger_pairs(
     Memory beyond the results does not grow with the number of pairs.
     """
     data = read_series(panel, time_axis, name="panel", calendar=True)
-    result, pairs = over_pairs(
-        unit_root.engle_granger, _unit_root_options(trend, lags, max_lags, small_sample, data), data
-    )
+    options = _unit_root_options(trend, lags, max_lags, small_sample, data)
+    result, pairs = over_pairs(unit_root.engle_granger, options, data)
     return _reported(result, pairs)
 
 
 def _lag_options(lags: int, data: Data, name: str = "lags") -> tuple[int, bool]:
-    """The variables of a system that start or end apart have gaps in their pairs too."""
+    """The checked lags, and whether there may be gaps."""
+    # The variables of a system that start or end apart have gaps in their pairs too.
     is_system = data.values.ndim > len(data.batch) + 1
     may_have_gaps = may_hold_nan(data.values) if is_system else may_be_broken(data)
     return checks.lags_within(lags, data.length, name), may_have_gaps
@@ -277,7 +270,12 @@ def _by_lag(function: Callable, data: Data, lags: int, axes: tuple[str, ...] = (
 
 
 def _unit_root_options(
-    trend: str | None, lags: int | None, max_lags: int | None, small_sample: bool, data: Data, *others: Any
+    trend: str | None,
+    lags: int | None,
+    max_lags: int | None,
+    small_sample: bool,
+    data: Data,
+    *others: Values,
 ) -> tuple:
     if trend is not None or not small_sample:
         trend = checks.one_of("c" if trend is None else trend, "trend", ("n", "c", "ct"))

@@ -1,7 +1,8 @@
 """Exponentially weighted moments over a whole history."""
 
 import math
-from typing import Any, TypedDict, Unpack
+from collections.abc import Callable, Mapping
+from typing import TypedDict, Unpack
 
 import numpy as np
 
@@ -22,16 +23,18 @@ _RANGES = {
     "com": ("at least 0", lambda x: x >= 0),
     "halflife": ("positive", lambda x: x > 0),
 }
+_LOG_NEGLIGIBLE_WEIGHT = -40  # A weight of exp(-40) is below the rounding error of float64.
+_LARGEST_ALPHA = 0.9  # A larger alpha is given the memory of this one, since the logarithm fails at 1.
 
 
 class Options(TypedDict, total=False):
     """The keywords of every exponentially weighted function; see `ewma`."""
 
-    alpha: Any
-    decay: Any
-    span: Any
-    com: Any
-    halflife: Any
+    alpha: UserData
+    decay: UserData
+    span: UserData
+    com: UserData
+    halflife: UserData
     adjust: bool
     ignore_na: bool
     min_periods: int
@@ -86,7 +89,9 @@ def ewm_corr(y: UserData, **options: Unpack[Options]) -> Values:
     return _smooth(recursions.covariance, (False, True), read_system(y), options, _PAIR_AXES)
 
 
-def _smooth(function: Any, static: tuple, data: Data, options: Options, axes: tuple[str, ...] = ()) -> Values:
+def _smooth(
+    function: Callable, static: tuple, data: Data, options: Options, axes: tuple[str, ...] = ()
+) -> Values:
     weighting, rate = read_options(options, data)
     memory = None if axes else _memory(weighting, rate)
     values = run_in_blocks(function, (weighting, *static), data, rate, memory=memory)
@@ -98,11 +103,11 @@ def _memory(weighting: Weighting, rate: Operand) -> int | None:
     counts_points = weighting.ignore_na or weighting.min_periods > 1
     if counts_points or rate.batch or not isinstance(rate.tree, np.ndarray):
         return None
-    alpha = min(float(recursions.ALPHA_FROM[weighting.keyword](np, rate.tree)), 0.9)
-    return math.ceil(-40 / math.log1p(-alpha))
+    alpha = min(float(recursions.ALPHA_FROM[weighting.keyword](np, rate.tree)), _LARGEST_ALPHA)
+    return math.ceil(_LOG_NEGLIGIBLE_WEIGHT / math.log1p(-alpha))
 
 
-def read_options(options: Any, data: Data | None) -> tuple[Weighting, Operand]:
+def read_options(options: Mapping[str, UserData], data: Data | None) -> tuple[Weighting, Operand]:
     if unknown := options.keys() - Options.__annotations__.keys():
         raise TypeError(
             f"Unexpected keyword {unknown.pop()!r}; the options are {', '.join(Options.__annotations__)}."

@@ -1,7 +1,6 @@
 """Moving averages, linear filters and differences."""
 
 import dataclasses
-from typing import Any
 
 import numpy as np
 
@@ -15,6 +14,8 @@ from jts._kernels import shifts
 from jts._smoothing import filters
 from jts._smoothing.blocks import run_in_blocks
 from jts._types import UserData, Values
+
+_BUFFER_SIZE = 256  # With its usual, larger buffer, NumPy would copy short rows into it to subtract them.
 
 
 def sma(
@@ -107,7 +108,7 @@ def diff(y: UserData, d: int = 1, *, lag: int = 1, time_axis: int | None = None)
     # A subtraction costs less than the way to XLA and back, so the data stays in its own library.
     subtract = shifts.difference if isinstance(data.values, np.ndarray) else shifts.compiled_difference
     with np.errstate(all="ignore"):
-        np.setbufsize(256)  # Or NumPy would copy short rows into a buffer. Leaving the block resets it.
+        np.setbufsize(_BUFFER_SIZE)  # Leaving the block resets it.
         changes = subtract(d, lag, data.values) if d else data.values.copy()
     labels = data.labels and data.labels.without_first(d * lag)
     return dataclasses.replace(data, labels=labels).like_input(changes)
@@ -155,7 +156,7 @@ def _within_reach(window: int, center: bool, data: Data) -> range:
 
 
 def _first(coefficients: Operand, count: int) -> Operand:
-    """Later coefficients would meet no data."""
+    """The first `count` coefficients. Later ones would meet no data."""
     array = coefficients.tree
     return coefficients._replace(tree=array[..., :count]) if array.shape[-1] > count else coefficients
 
@@ -167,7 +168,7 @@ def _min_periods(min_periods: int | None, window: int) -> int:
     return least
 
 
-def _coefficients(values: Any, name: str, data: Data) -> Operand:
+def _coefficients(values: UserData, name: str, data: Data) -> Operand:
     series = data.series if getattr(values, "ndim", 1) > 1 else None
     array = as_real(matching.with_rows(values, series, name), name)
     array = array if array.ndim else array[None]

@@ -21,8 +21,9 @@ from jts._kernels import recurrences
 from jts._kernels.decayed_average import decayed_average
 from jts._kernels.floats import safe_divide, safe_sqrt
 from jts._kernels.recurrences import Recur, State
+from jts._types import Namespace
 
-ALPHA_FROM: dict[str, Callable[[Any, Any], Any]] = {  # Each takes an array library and the rate.
+ALPHA_FROM: dict[str, Callable[[Namespace, Any], Array]] = {
     "alpha": lambda xp, alpha: alpha,
     "decay": lambda xp, decay: 1 - decay,
     "span": lambda xp, span: 2 / (span + 1),
@@ -86,9 +87,8 @@ def zero_state(names: tuple[str, ...], like: Array) -> State:
 @in_lockstep
 def mean(weighting: Weighting, y: Array, rate: Array) -> Array:
     if platforms.current().side_by_side and weighting.adjust and weighting.min_periods <= 1:
-        return with_reference(partial(_mean_in_two_passes, weighting), partial(_mean_by_steps, weighting))(
-            y, rate
-        )
+        fast, reference = partial(_mean_in_two_passes, weighting), partial(_mean_by_steps, weighting)
+        return with_reference(fast, reference)(y, rate)
     return _mean_by_steps(weighting, y, rate)
 
 

@@ -1,10 +1,12 @@
 """Exponentially weighted moments of data that arrives piece by piece."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any, Self, Unpack, cast
 
 import numpy as np
 from jax import Array
+from jax.typing import DTypeLike
 
 from jts._execution.execute import Operand, common_batch, like, namespace, run
 from jts._frames import checks
@@ -33,7 +35,9 @@ class EWMStream(Batch):
     _state: dict[str, Array]
 
     @classmethod
-    def start(cls, shape: Any = (), *, dtype: Any = np.float64, **options: Unpack[Options]) -> Self:
+    def start(
+        cls, shape: int | Sequence[int] = (), *, dtype: DTypeLike = np.float64, **options: Unpack[Options]
+    ) -> Self:
         """A state that has seen nothing, for a batch of this `shape`. The options are those of `ewma`."""
         weighting, rate = read_options(options, None)
         xp, shape = namespace(rate.tree), common_batch([rate, Operand(None, checks.shape(shape))])

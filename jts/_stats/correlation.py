@@ -55,7 +55,10 @@ class VectorYuleWalker(Record):
 
 
 class _Autocorrelations(NamedTuple):
-    """From lag 0; white noise's unless `valid`. Each is as precise as that of `sizes` complete points."""
+    """Sample autocorrelations from lag 0, or those of white noise unless `valid`.
+
+    Each is as precise as it would be in a complete series whose length is its entry of `sizes`.
+    """
 
     values: Array
     sizes: Array
@@ -74,7 +77,7 @@ def _autocorrelations(lags: int, may_have_gaps: bool, y: Array) -> _Autocorrelat
 
 
 def partials_of(acf: Array) -> Array:
-    """Schur's recursion, from lag 0."""
+    """The partial autocorrelations from lag 0, by Schur's recursion."""
 
     def step(pair: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
         gain, change = pair
@@ -100,9 +103,8 @@ def _partials_with_gaps(sample: _Autocorrelations) -> tuple[Array, Array]:
         recent += first * (predicted + partial * variance)
         return (*filters, recent, variance * (1 - partial**2)), (partial, noise)
 
-    partials, noise = lax.scan(step, (first, first, first, first[0]), (sample.values[1:], sample.sizes[1:]))[
-        1
-    ]
+    start, by_lag = (first, first, first, first[0]), (sample.values[1:], sample.sizes[1:])
+    partials, noise = lax.scan(step, start, by_lag)[1]
     return jnp.concatenate([first[:1], partials]), shifts.pad(noise, 1, 0)
 
 
@@ -181,10 +183,10 @@ def _block_toeplitz(gamma: Array, size: int) -> Array:
 
 
 def _made_definite(sample: _Autocovariances) -> Array:
-    """With gaps, no process need have these autocovariances. Adds the white noise that mends that.
+    """Adds as much white noise as makes the autocovariances valid, which with gaps they need not be.
 
-    The least eigenvalue of the correlations ends as far above zero as it was below, and above the
-    error that gaps give the most precise of them.
+    The least eigenvalue of the correlations ends as far above zero as it was below, and above the error that
+    gaps give the most precise of them.
     """
     gamma, variances = sample.values, jnp.diagonal(sample.values[0])
     std = jnp.sqrt(jnp.where(variances > 0, variances, 1))
@@ -199,7 +201,7 @@ def _made_definite(sample: _Autocovariances) -> Array:
 
 
 def _solve_yule_walker(gamma: Array) -> tuple[Array, Array, Array]:
-    """From autocovariances (p + 1, k, k): the coefficients, the shock covariance, and if unique."""
+    """From autocovariances (p + 1, k, k): the coefficients, the shock covariance, and if they are unique."""
     p, k = len(gamma) - 1, gamma.shape[1]
     targets = gamma[1:].mT.reshape(p * k, k)
     solution, usable = solve_definite(_block_toeplitz(gamma, p), targets)

@@ -10,6 +10,8 @@ from jts._kernels.products import combine
 from jts._optimize.status import Status, flag, worst
 from jts._stats.moments import center
 
+_ROUNDING_MARGIN = 32  # A remainder within this many times its row's rounding error counts as zero.
+
 
 def trend_rows(trend: str, first: Array, like: Array) -> Array:
     """A constant and time, as far as `trend` has them; time is 1 at position `first`."""
@@ -35,7 +37,7 @@ def residuals_of(trend: str, y: Array, x: Array, has_slope: Array | bool = True)
         [center(row).deviations if has_constant else jnp.where(observed, row, 0) for row in (*time, *series)]
     )
     noise = jnp.pad(jnp.stack([rounding_norm(row) for row in series]), (len(time), 0))
-    floor = noise + 32 * jnp.stack([rounding_norm(row) for row in rows])
+    floor = noise + _ROUNDING_MARGIN * jnp.stack([rounding_norm(row) for row in rows])
     transform, root = orthogonalize(rows, floor)
     status = worst(
         flag((jnp.diagonal(root)[len(time) :] == 0).any(), Status.DEGENERATE),

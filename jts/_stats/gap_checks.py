@@ -1,16 +1,15 @@
 """Whether a statistic needs its code for gaps, which complete data should not pay to compile."""
 
-from typing import Any
-
 import numpy as np
 
 from jts._backend.placement import is_on_host
 from jts._execution.execute import Operand
 from jts._frames.data import Data, may_have_gaps
+from jts._types import Values
 
 
-def may_hold_nan(*arrays: Any) -> bool:
-    """Arrays on a device are not looked at, since that would wait for it."""
+def may_hold_nan(*arrays: Values) -> bool:
+    """Whether any array may hold NaN. One on a device may, since to look would mean waiting for it."""
     return not all(is_on_host(array) and not np.isnan(array).any() for array in arrays)
 
 

@@ -18,8 +18,8 @@ _CRITICAL = {"c": (0.347, 0.463, 0.574, 0.739), "ct": (0.119, 0.146, 0.176, 0.21
 
 WIDEST = 0.6  # The surfaces reach up to this many lags for each point.
 
-# A random walk would pass for a persistent AR(1), and the test would have no power. So the slope that it
-# allows for stays a margin over sqrt(n) below 1, except that a modest one is always allowed for.
+# The test allows for the autocorrelation of an AR(1). A random walk would pass for a persistent one, and the
+# test would have no power. So the slope stays below 1 - _MARGIN / sqrt(n), or _MODEST_SLOPE if that is more.
 _MARGIN = 4
 _MODEST_SLOPE = 0.3
 _LEAST_SLOPE = 1e-3  # A negative slope only makes the test cautious. At zero, the power has no derivative.

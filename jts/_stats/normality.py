@@ -11,7 +11,7 @@ from jts._stats import surfaces
 from jts._stats.distributions import TestResult
 from jts._stats.moments import standardize
 
-FEWEST_POINTS = 5  # The surface reaches down to this.
+FEWEST_POINTS = 5  # The response surface was fitted to samples of this size and larger.
 _ENOUGH_POINTS = 30  # From here on, the chi-square distribution holds the level of a single series.
 
 
@@ -45,9 +45,8 @@ def small_sample_pvalue(k: int, statistic: Array, count: Array) -> Array:
 @per_series
 def _jarque_bera_statistic(y: Array) -> tuple[Array, Array]:
     scores, valid = standardize(y)
-    return jnp.where(
-        valid, non_normality(scores.deviations, jnp.maximum(scores.nobs, 1)), jnp.nan
-    ), scores.nobs
+    statistic = non_normality(scores.deviations, jnp.maximum(scores.nobs, 1))
+    return jnp.where(valid, statistic, jnp.nan), scores.nobs
 
 
 def jarque_bera(small_sample: bool, y: Array) -> TestResult:

@@ -3,18 +3,18 @@
 import dataclasses
 import math
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import numpy as np
 
 from jts._execution.execute import Bound, Operand, run
 from jts._frames.data import Data
+from jts._types import Tree
 
 _MOST_SERIES = 10_000  # Their 50 million pairs have gigabytes of results.
 
 
-def over_pairs(function: Callable, static: tuple, panel: Data) -> tuple[Any, Data]:
+def over_pairs(function: Callable, static: tuple, panel: Data) -> tuple[Tree, Data]:
     """The results for each i < j, and `panel` with its batch and labels turned into those pairs'."""
     if len(panel.batch) != 1 or panel.batch[0] < 2:
         raise ValueError(
@@ -36,5 +36,5 @@ def over_pairs(function: Callable, static: tuple, panel: Data) -> tuple[Any, Dat
     return results, dataclasses.replace(panel, batch=first.shape, labels=labels)
 
 
-def _of_pair(function: Bound, columns: jax.Array, pair: tuple[jax.Array, jax.Array]) -> Any:
+def _of_pair(function: Bound, columns: jax.Array, pair: tuple[jax.Array, jax.Array]) -> Tree:
     return function(columns[:, pair[0]], columns[:, pair[1]])

@@ -21,10 +21,8 @@ def _ljung_box_statistic(lags: int, may_have_gaps: bool, y: Array) -> tuple[Arra
     """The statistic, the lags at which any pair is observed, n, and the span of the series."""
     scores, valid = standardize(y)
     sums = windows.lagged_products(scores.deviations[None], lags)[1:, 0, 0]
-    pairs, count = (
-        gaps.pairs_at_lags(may_have_gaps, scores.observed.astype(y.dtype), lags)[1:],
-        jnp.maximum(scores.nobs, 1),
-    )
+    pairs = gaps.pairs_at_lags(may_have_gaps, scores.observed.astype(y.dtype), lags)[1:]
+    count = jnp.maximum(scores.nobs, 1)
     statistic = (1 + 2 / count) * (sums**2 / jnp.maximum(pairs, 1)).sum()
     tested = (pairs > 0).sum(dtype=jnp.int32)
     return jnp.where(valid, statistic, jnp.nan), tested, count, gaps.span_of(scores.observed).astype(y.dtype)

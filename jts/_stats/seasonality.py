@@ -12,6 +12,7 @@ from jts._stats.moments import center
 
 _CYCLES = 11  # The seasonal pattern is averaged over this many cycles.
 _PASSES = 2  # As in STL. One more finds the trend that goes with the last pattern.
+_RIDGE = 1e-4  # This keeps the slope defined, so that a lone point gets a flat line.
 
 
 def seasonal_strength(period: int, y: Array) -> tuple[Array, Array]:
@@ -21,7 +22,7 @@ def seasonal_strength(period: int, y: Array) -> tuple[Array, Array]:
     """
     y, observed, *_ = center(y)
     present = observed.astype(y.dtype)
-    half_width = math.ceil(1.5 * period / (1 - 1.5 / _CYCLES)) // 2
+    half_width = math.ceil(1.5 * period / (1 - 1.5 / _CYCLES)) // 2  # This is STL's default for the trend.
 
     def refine(seasons: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
         season = seasons[1]
@@ -47,7 +48,7 @@ def _local_sums(x: Array, half_width: int, n_powers: int) -> Array:
 
 def _local_line(x: Array, present: Array, half_width: int) -> Array:
     (s0, s1, s2), (t0, t1) = _local_sums(present, half_width, 3), _local_sums(x, half_width, 2)
-    s2 += 1e-4 * s0  # A lone point then gets a flat line.
+    s2 += _RIDGE * s0
     return jnp.where(s0 > 0, (s2 * t0 - s1 * t1) / (s0 * s2 - s1**2), 0)
 
 

@@ -25,9 +25,11 @@ from jts._types import Field
 
 _FEW_LAGS = 3  # Most series need no more, and their last regression is then much smaller.
 POINTS_PER_LAG = 8  # A search among more lags overfits, which costs both level and power.
-FEWEST_POINTS = 10  # The surfaces reach down to this,
-MOST_LAGS_PER_POINT = 0.36  # and up to this.
-_CLEAR_DRIFT = 2  # In standard errors. A weaker drift leaves the test without a trend near its level.
+FEWEST_POINTS = 10  # The response surfaces were fitted to samples of this size and larger.
+MOST_LAGS_PER_POINT = 0.36  # They were fitted to no more lags than this.
+# Below this many standard errors, a drift barely changes the size of the test without a trend.
+_CLEAR_DRIFT = 2
+_ROUNDING_SLACK = 1e-5  # This keeps rounding error from lifting a whole number of lags to the next.
 
 
 class UnitRootTest(Record):
@@ -68,7 +70,7 @@ class _Regression(NamedTuple):
     status: Array
 
 
-def schwert(n: Any) -> Any:
+def schwert(n: Array | int) -> Any:
     """Schwert's rule for the most lags worth trying on n points."""
     return 12 * (n / 100) ** 0.25
 
@@ -139,7 +141,7 @@ def _dickey_fuller(options: Options, y: Array) -> _Regression:
 
 def _lag_limit(options: Options, n: Array, n_terms: Array) -> Array:
     """Schwert's rule unless a limit is given, cut so that the longest regression keeps degrees of freedom."""
-    usual = jnp.ceil(schwert(n) - 1e-5).astype(jnp.int32)
+    usual = jnp.ceil(schwert(n) - _ROUNDING_SLACK).astype(jnp.int32)
     usual = jnp.minimum(usual, n // POINTS_PER_LAG) if options.small_sample else usual
     return jnp.maximum(jnp.minimum(usual if options.most is None else options.most, n // 3 - n_terms), 0)
 
