@@ -18,10 +18,13 @@ from jts.models.arima.sample import Basis, Sample, find_basis, in_basis, prepare
 from jts.models.arima.spec import Spec
 
 # JAX remembers the type that it first gave a constant, so these have one that does not depend on x64.
-_OPENERS = np.array([[2, 2, 1, 1, 1], [0, 0, 0, 0, 1], [1, 0, 1, 0, 1], [0, 1, 0, 1, 1], [0] * 5], np.int32)
+_INITIAL_CANDIDATES = np.array(
+    [[2, 2, 1, 1, 1], [0, 0, 0, 0, 1], [1, 0, 1, 0, 1], [0, 1, 0, 1, 1], [0] * 5], np.int32
+)
 _AR, *_, _CONSTANT = np.eye(5, dtype=np.int32)
 _FEWEST_WITHOUT_CONSTANT = 10  # On fewer points, AICc would drop even an obvious mean or slope.
-_REPEATS = 0.05  # The share of the variance by which a pattern may differ from one round to the next.
+_REPEATS = 0.05  # A pattern counts as repeating if its rounds differ by less than this share of the variance.
+_POINTS_PER_LAG = 3  # A candidate needs this many points for each lag, or cycles for each seasonal lag.
 
 
 class Family(NamedTuple):
@@ -29,7 +32,7 @@ class Family(NamedTuple):
 
     The `sample` is in its basis. Every candidate has the `regressors`, and may have the `constant`; `held`
     is x for what is left out. Candidates lie between the two rows of `limits`, the search begins with the
-    `openers`, and `jumps` explains `allowed_response`.
+    `initial` ones, and `jumps` explains `allowed_response`.
     """
 
     sample: Sample
@@ -37,14 +40,17 @@ class Family(NamedTuple):
     constant: Array
     held: Array
     limits: Array
-    openers: Array
+    initial: Array
     allowed_response: Array
 
 
 def family_of(
     spec: Spec, may_have_gaps: bool, y: Series, exog: Regressors, diagnosis: Diagnosis
 ) -> tuple[Family, Sample, Basis]:
-    """Also returns the unscaled sample. The constant on offer is a mean or, if differenced, a drift."""
+    """The family of a series, its unscaled sample and its basis.
+
+    The constant on offer is a mean or, after one difference, a drift.
+    """
     differences = diagnosis.differences
     sample = prepare(spec, may_have_gaps, y, exog, differences)
     constant = jnp.concatenate([jnp.zeros(exog.shape[1], bool), differences.sum() == jnp.arange(2)])
@@ -55,25 +61,23 @@ def family_of(
     held = jnp.concatenate([jnp.zeros(spec.n_arma, y.dtype), jnp.where(constant, without, 0)])
     regressors = _is_exog(constant) & basis.independent[:-1]
     scaled, limits = in_basis(sample, basis.matrix), _limits(spec, sample, diagnosis)
-    openers = jnp.minimum(
-        jnp.concatenate([_for_a_repeating_pattern(spec, scaled)[None], _OPENERS]), limits[1]
-    )
-    return (
-        Family(scaled, regressors, constant, held, limits, openers, diagnosis.allowed_response),
-        sample,
-        basis,
-    )
+    repeating = _for_a_repeating_pattern(spec, scaled)
+    initial = jnp.minimum(jnp.concatenate([repeating[None], _INITIAL_CANDIDATES]), limits[1])
+    family = Family(scaled, regressors, constant, held, limits, initial, diagnosis.allowed_response)
+    return family, sample, basis
 
 
 def _limits(spec: Spec, sample: Sample, diagnosis: Diagnosis) -> Array:
     """The smallest candidate, and the largest that the series is long enough for."""
     (d, D), span, y = diagnosis.differences, sample.stop - sample.start, sample.levels[-1]
     # A season that could not be differenced needs a seasonal lag, however short the series.
-    cycles = jnp.maximum(span // 3 // max(spec.period, 1), diagnosis.has_season & (D == 0))
+    cycles = jnp.maximum(span // _POINTS_PER_LAG // max(spec.period, 1), diagnosis.has_season & (D == 0))
     seasonal = jnp.minimum(jnp.array([spec.P, spec.Q]), cycles)
-    # Any lags fit a constant stretch, so they are paid for by the points that move.
+    # Any lags fit a constant stretch, so only the points that change count toward the limit.
     n_moving = span - count_true(sample.regular & (y == shifts.lagged(y, 1)))
-    ordinary = jnp.minimum(jnp.array([spec.p, spec.q]), jnp.clip(n_moving // 3, 1, span // 3))
+    ordinary = jnp.minimum(
+        jnp.array([spec.p, spec.q]), jnp.clip(n_moving // _POINTS_PER_LAG, 1, span // _POINTS_PER_LAG)
+    )
     ordinary = jnp.where(seasonal > 0, jnp.minimum(ordinary, spec.period - 1), ordinary)
     may_have_constant = d + D < 2
     keeps_constant = may_have_constant & (D == 0) & (sample.nobs < _FEWEST_WITHOUT_CONSTANT)

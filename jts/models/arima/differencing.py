@@ -20,10 +20,12 @@ _STRONG_SEASON = 0.64  # The threshold of R's forecast package.
 _STRONG_LINE = 0.8  # A persistent but stationary series seldom lies this close to a line.
 # Limits on `evidence.chance_of_fit`. White noise passes them about once in 50, 200 and 20 times at worst.
 _LINE_CHANCE, _FIXED_CHANCE, _EVOLVING_CHANCE = 0.1, 0.03, 0.3
-_FEWEST_ON_LINE = 4  # Three small counts often lie on one exactly.
+_FEWEST_ON_LINE = 4  # Three small counts often lie exactly on a line, so a trend needs more points.
 _FEWEST_FOR_KPSS = 11  # On fewer points it accepts any line, and rejects only a zigzag.
-_FEWEST_CYCLES = 1.7  # Two, less a few missing points at the ends.
+_FEWEST_CYCLES = 1.7  # A season needs two cycles, less a few missing points at the ends.
 _CYCLES_TO_WAIT = 10  # A season that is missing for this long, such as a weekend, is not expected to come.
+_KPSS_LEVEL = 0.05  # This is the level that R's forecast package uses.
+_ROUNDING_SLACK = 1e-4  # This keeps rounding error from dropping a whole number of lags to the one below.
 
 
 class Diagnosis(NamedTuple):
@@ -46,22 +48,25 @@ def choose_differences(
     if exog.shape[1]:
         y, _ = detrending.residuals_of("c", y, exog)
     has_season = seasonal = jnp.bool_(False)
-    aside, adjusted = jnp.zeros(len(y), bool), y
+    left_out, adjusted = jnp.zeros(len(y), bool), y
     if spec.D:
         observed, suspects = jnp.isfinite(y), outliers.find(spec.period, max_outliers, y)
         has_season, season = _find_season(spec.period, observed, jnp.where(suspects, jnp.nan, y))
         seasonal = has_season & _is_complete(spec.period, observed)
-        aside = seasonal & outliers.less_a_new_level(observed, suspects)
-        y = jnp.where(aside, jnp.nan, y)
+        left_out = seasonal & outliers.without_level_shift(observed, suspects)
+        y = jnp.where(left_out, jnp.nan, y)
         adjusted = jnp.where(has_season, y - season, y)
         y = jnp.where(seasonal, y - shifts.lagged(y, spec.period), adjusted)
     allowed = jumps.allowed_response(adjusted)
     ordinary = jnp.minimum(_ordinary_differences(spec.d, y), jumps.most_differences(spec, allowed, seasonal))
-    return Diagnosis(jnp.stack([ordinary, seasonal.astype(jnp.int32)]), has_season, aside, allowed)
+    return Diagnosis(jnp.stack([ordinary, seasonal.astype(jnp.int32)]), has_season, left_out, allowed)
 
 
 def _find_season(period: int, observed: Array, y: Series) -> tuple[Array, Array]:
-    """Whether a season that evolves, or else a fixed one, is strong and beyond chance; and the former."""
+    """Whether there is a season that is strong and beyond chance, and an estimate of it.
+
+    Either an evolving season or a fixed one can pass the test. The estimate is the evolving one.
+    """
     count, (strength, season) = count_true(jnp.isfinite(y)), seasonality.seasonal_strength(period, y)
     # The pattern takes a degree of freedom for each season, and the trend about one for each cycle.
     spare = (count.astype(y.dtype) - period) * (1 - 1 / period) - 1
@@ -73,7 +78,10 @@ def _find_season(period: int, observed: Array, y: Series) -> tuple[Array, Array]
 
 
 def _is_complete(period: int, observed: Array) -> Array:
-    """After a seasonal difference, a season that was never observed would have no forecast."""
+    """Whether every season that is expected to come has been observed.
+
+    After a seasonal difference, a season that was never observed would have no forecast.
+    """
     return loops.in_blocks(observed, period).any(0).all() | (_span(observed) >= _CYCLES_TO_WAIT * period)
 
 
@@ -93,9 +101,9 @@ def _ordinary_differences(most: int, y: Series) -> Array:
 
 def _fails_kpss(y: Series) -> Array:
     count = count_true(jnp.isfinite(y))
-    lags = (4 * (count.astype(y.dtype) / 100) ** 0.25 + 1e-4).astype(jnp.int32)
+    lags = (4 * (count.astype(y.dtype) / 100) ** 0.25 + _ROUNDING_SLACK).astype(jnp.int32)
     statistic, _lags, _count, status = kpss.kpss_statistic("c", lags, y)
-    return is_ok(status) & (statistic > kpss.critical_value("c", 0.05)) & (count >= _FEWEST_FOR_KPSS)
+    return is_ok(status) & (statistic > kpss.critical_value("c", _KPSS_LEVEL)) & (count >= _FEWEST_FOR_KPSS)
 
 
 def _is_line(y: Series) -> Array:

@@ -16,19 +16,21 @@ from jts._kernels import polynomials, shifts
 from jts._types import Series
 from jts.models.arima.spec import Factors, Spec
 
-_HORIZON = 24  # The steps over which the response is held down.
+_HORIZON = 24  # The response is limited over this many steps, which cover most forecasts.
 _RECENT = 6  # After this many points, the data has shown how a jump goes on.
-_UNUSUAL = (
-    6  # A jump is this many times the mean of the earlier bends: about five standard deviations, if normal.
-)
-_MILD_RESPONSE = 2  # This much is always allowed.
-_SHARE_OF_RANGE = (
-    0.5  # So is a response that moves the forecast by less than this share of the series' range.
-)
+# A jump is this many times the mean earlier bend, or about five standard deviations of normal data.
+_UNUSUAL = 6
+_MILD_RESPONSE = 2  # A response of this many times the shock does little harm, and is always allowed.
+# A response that moves the forecast by less than this share of the series' range is also allowed.
+_SHARE_OF_RANGE = 0.5
 
 
 class _Past(NamedTuple):
-    """A series up to some point. A bend is how far a step is from the step before it; steps span gaps."""
+    """A summary of a series up to some point.
+
+    A bend is the absolute second difference: how far a point lies from the line through the two observed
+    points before it.
+    """
 
     level: Array
     slope: Array

@@ -30,11 +30,13 @@ from jts.models.arima.spec import (
 Filter = Callable[[Spec, Factors, Array, Sample], Innovations]
 FastFilter = Callable[[Spec, Factors, Array, Sample], gaussian.Filter]
 
-# The usual filters lose digits like the square of a model's range of gains over the frequencies.
+# The rounding error of the usual filters grows with the square of the ratio of a model's largest gain over
+# the frequencies to its smallest. Beyond this ratio, float32 takes the square-root filter.
 _WIDEST_GAIN = 1000
 _LONG_LAG = 24  # With shorter lags, the Kalman filter is too cheap for another to be worth compiling.
 _STATE_FOR_A_GAP = 2  # The Kalman filter costs about as much as one dummy for this many entries of its state.
-_LARGEST_DUMMIES = 1 << 18  # This bounds their memory. In a longer series, the Kalman filter mostly coasts.
+# This bounds the dummies' memory. In a longer series, the Kalman filter is mostly in its steady state.
+_LARGEST_DUMMIES = 1 << 18
 
 
 def system(spec: Spec, factors: Factors, difference: Array) -> kalman.System:
@@ -129,7 +131,7 @@ def plain_innovations(spec: Spec, factors: Factors, regression: Array, sample: S
 def fast_innovations(
     spec: Spec, factors: Factors, regression: Array, sample: Sample, *, condense: bool = False
 ) -> Innovations:
-    """The same numbers by the cheapest filter that the series allows, for forward mode only."""
+    """The innovations by the cheapest filter that the series allows, for forward mode only."""
 
     def use(make: FastFilter) -> Innovations:
         made = make(spec, factors, regression, sample)
@@ -141,7 +143,10 @@ def fast_innovations(
 def precise_innovations(
     spec: Spec, factors: Factors, regression: Array, sample: Sample, *, scan: Callable
 ) -> Innovations:
-    """The same numbers from a square root of the covariance, by either of the scans that coast."""
+    """The innovations from a square root of the covariance.
+
+    `scan` is `loops.scan_from` or `loops.reversible_scan_from`.
+    """
     model, _, data, start = _on_levels(spec, factors, regression, sample)
     root = square_root.stationary(*lag_polynomials(spec, factors), spec.state_size)
     return kalman.innovations_from_root(scan, model, root, data, start)

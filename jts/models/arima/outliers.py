@@ -1,7 +1,7 @@
 """Gross outliers, which would hide a season or, after a seasonal difference, recur in every forecast cycle.
 
 Each point is compared with the same season of the cycles beside it, as if each season were a random walk and
-all had one drift. The fit treats outliers as missing. Its search fills them in, as gaps are dearer to filter.
+all had one drift. The fit treats outliers as missing. Its search fills them in, as gaps are slower to filter.
 """
 
 from typing import NamedTuple
@@ -42,13 +42,8 @@ def find(period: int, max_outliers: int, y: Series) -> Array:
         worst = jnp.argmax(jnp.where(kept, precision * excess**2, 0))
         line = evidence.fit_line(jnp.where(kept, y, jnp.nan))
         variance = line.about_line / line.nobs
-        return kept & (jnp.arange(len(y)) != worst), (
-            kept,
-            element(excess, worst),
-            squares,
-            n_steps,
-            variance,
-        )
+        remaining = kept & (jnp.arange(len(y)) != worst)
+        return remaining, (kept, element(excess, worst), squares, n_steps, variance)
 
     kept, excess, squares, n_steps, variance = lax.scan(drop_worst, observed, length=max_outliers + 1)[1]
     left, spare = squares[1:] / squares[:-1], n_steps[1:] - 1
@@ -61,8 +56,8 @@ def find(period: int, max_outliers: int, y: Series) -> Array:
     return observed & ~element(kept, after_last_true(jnp.append(True, stands_out)) - 1)
 
 
-def less_a_new_level(observed: Array, outliers: Array) -> Array:
-    """Unmarks two or more outliers that end the series."""
+def without_level_shift(observed: Array, outliers: Array) -> Array:
+    """Unmarks two or more outliers that end the series, since they may be the start of a new level."""
     trailing = outliers & (jnp.arange(len(outliers)) >= after_last_true(observed & ~outliers))
     return outliers & ~(trailing & (count_true(trailing) > 1))
 

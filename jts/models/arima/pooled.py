@@ -29,7 +29,10 @@ from jts.models.arima.spec import Spec, from_angles, split
 def _profile(
     spec: Spec, innovations: likelihood.Filter, angles: Array, sample: Sample
 ) -> tuple[gaussian.Innovations, Array]:
-    """The innovations at the best regression coefficients, in which they are linear, and those."""
+    """The innovations at the best regression coefficients, and those coefficients.
+
+    The innovations are linear in the coefficients, so one least-squares step finds them.
+    """
     factors = from_angles(split(spec, angles)[0])
     zero = jnp.zeros(len(sample.levels) - 1, angles.dtype)
     if not zero.size:
@@ -94,7 +97,7 @@ def conclude(
     y: Series,
     exog: Regressors,
 ) -> Estimate:
-    """One series' estimate at the pooled minimum, which about `nobs` points are behind."""
+    """One series' estimate at the pooled minimum, which rests on about `nobs` points."""
     sample, basis, usable = _member(spec, may_have_gaps, y, exog)
     angles, scaled, y, exog = gate_gradient(usable, (minimum.x, in_basis(sample, basis.matrix), y, exog))
     _, regression = _profile(spec, likelihood.plain_innovations, angles, scaled)
@@ -102,9 +105,8 @@ def conclude(
     own = jnp.arange(len(x)) >= spec.n_arma
     solution = fitting.solution_of(spec, settings, minimum._replace(x=x), sample, basis, own)
     solution = solution._replace(x=jnp.where(solution.coordinates.exact & own, 0, x))
-    estimate = maximization.estimate_at(
-        fitting.ARIMALikelihood(spec, may_have_gaps), solution, Given(y, exog, {})
-    )
+    model = fitting.ARIMALikelihood(spec, may_have_gaps)
+    estimate = maximization.estimate_at(model, solution, Given(y, exog, {}))
     _, slopes = value_and_jacobian(lambda x: jnp.concatenate(from_angles(split(spec, x)[0])), angles)
     cov = combine(slopes.T, solve_definite(curvature, slopes)[0])
     details = estimate.details._replace(pooled_cov=cov, lag_nobs=nobs)

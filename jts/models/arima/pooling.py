@@ -1,11 +1,10 @@
 """A pooled fit, whose every evaluation is a sum over the panel.
 
-The sums go through the boundary, so they use every core, or every device of a sharded panel.
+The sums go through `run`, so they use every core, or every device of a sharded panel.
 """
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import jax
 import numpy as np
@@ -16,6 +15,7 @@ from jts._frames.data import Data, may_have_gaps
 from jts._optimize import minimize
 from jts._optimize.driver import drive_shared
 from jts._optimize.implicit import follow_minimum
+from jts._types import AnyArray, Tree
 from jts.core.estimate import Estimate
 from jts.models.arima import pooled
 from jts.models.arima.spec import Spec
@@ -26,12 +26,12 @@ def fit_pooled(spec: Spec, settings: minimize.Settings, y: Data, exog: Operand) 
         raise ValueError("The model has no lag coefficients to pool; use `fit`.")
     gaps, panel = may_have_gaps(y, exog), (y.values, like(y.values, exog.tree))
 
-    def total(function: Callable, angles: Any, panel: tuple) -> Any:
+    def total(function: Callable, angles: AnyArray, panel: tuple) -> Tree:
         operands = y.operand._replace(tree=panel[0]), exog._replace(tree=panel[1])
         shares = run(function, (spec, gaps), Operand(angles), *operands)
         return jax.tree.map(lambda x: x.sum(tuple(range(len(y.batch)))), shares)
 
-    def execute(function: Callable, settings: minimize.Settings, *trees: Any) -> Any:
+    def execute(function: Callable, settings: minimize.Settings, *trees: Tree) -> Tree:
         return run(function, (settings,), *map(Operand, trees))
 
     gradient, hessian = partial(total, pooled.gradient), partial(total, pooled.hessian)

@@ -25,6 +25,9 @@ _MA_LIMIT = limits.Inflation(0.25, 0.38)
 _LARGEST_COEFFICIENT = 1 / 3
 _VARIANCES = -1 / 3, 5 / 6
 _LAST_ANGLE = 1.25  # A raw MA entry is an angle up to here, where its sine is 0.95.
+_LEAST_MARGIN = 1e-7  # Inverse roots stay this far inside the unit circle, so that the variance is finite.
+# They also stay this many rounding units inside, so that rounding cannot move them out.
+_ROUNDING_MARGIN = 32
 
 
 class ARIMAParams(Parameters):
@@ -140,7 +143,7 @@ def difference_polynomial(spec: Spec, orders: Array | None, dtype: np.dtype) -> 
 
 def _margin(vector: Array) -> Array:
     """Scaling coefficients by this keeps every root strictly outside the unit circle."""
-    radius = 1 - max(1e-7, 32 * epsilon(vector))
+    radius = 1 - max(_LEAST_MARGIN, _ROUNDING_MARGIN * epsilon(vector))
     return jnp.asarray(radius ** np.arange(1, len(vector) + 1), vector.dtype)
 
 

@@ -22,11 +22,20 @@ from jts._kernels.windows import lagged_products
 from jts._stats.correlation import partials_of
 from jts.models.arima.spec import Spec
 
+# Complex pairs are placed at these angles, which spread over the frequencies.
 _DEGREES = (10, 30, 55, 80, 110, 145)
-_ARCS = (0.7, 0.9, 0.5, 1.0, 0.8, 0.35, 0.6, 0.2)  # As shares of the widest that persistent data asks for.
-_MODULI = (0.85, 0.97)
-_PERSISTENT = 0.7  # Data that an MA model suits seldom has a first autocorrelation above this,
-_BEYOND_REACH = 0.15  # and has none to speak of beyond the model's last lag.
+# A fan of MA roots spans these shares of the widest arc that persistent data asks for.
+_ARCS = (0.7, 0.9, 0.5, 1.0, 0.8, 0.35, 0.6, 0.2)
+_MODULI = (0.85, 0.97)  # The inverse roots of a fan lie near the unit circle, or almost on it.
+_PERSISTENT = 0.7  # Data that an MA model suits seldom has a first autocorrelation above this.
+_BEYOND_REACH = 0.15  # Nor does it have an autocorrelation above this beyond the model's last lag.
+# These are the moduli of an AR and an MA inverse root that almost cancel. Equal ones would be white noise.
+_REAL_AR, _REAL_MA = 0.85, 0.97
+_COMPLEX_AR, _COMPLEX_MA = 0.9, 0.99
+# This partial autocorrelation puts an MA pair almost on the circle. At -1 its angle would have no gradient.
+_ON_CIRCLE = -0.998
+_LARGEST_PARTIAL = 0.99  # Nearer to 1, a start would lie where tanh is too flat for the search to move.
+_ARC_SHORTFALL = 1.6  # A plain moving sum has 2 here, so the widest arc reaches a little beyond its roots.
 
 
 class Starts(NamedTuple):
@@ -53,7 +62,7 @@ def _for_mixed_model(spec: Spec, errors: Array) -> Array:
     ordinary = _for_mixed_factor(errors, spec.p, spec.q, 1)
     seasonal = _for_mixed_factor(errors, spec.P, spec.Q, spec.period)
     places = [spec.p + 1] * (min(spec.p, spec.q) > 1) + [spec.n_arma - spec.Q + 1] * (min(spec.P, spec.Q) > 1)
-    on_circle = np.where(np.arange(spec.n_arma) == np.array(places)[:, None], np.arcsin(-0.998), np.nan)
+    on_circle = np.where(np.arange(spec.n_arma) == np.array(places)[:, None], np.arcsin(_ON_CIRCLE), np.nan)
     first = jnp.concatenate([ordinary[:1], seasonal[:1]], 1)
     return jnp.concatenate([first, _in_turn(ordinary[1:], seasonal[1:], 0), on_circle.astype(errors.dtype)])
 
@@ -73,9 +82,9 @@ def _for_mixed_factor(errors: Array, p: int, q: int, period: int) -> Array:
 
 def _near_cancellations(p: int, q: int) -> list[tuple[list[float], list[float]]]:
     """Pairs of AR and MA partial autocorrelations."""
-    pairs = [([0.85], [0.97]), ([-0.85], [-0.97])] if p and q else []
+    pairs = [([_REAL_AR], [_REAL_MA]), ([-_REAL_AR], [-_REAL_MA])] if p and q else []
     if p > 1 and q > 1:
-        pairs += [(_pair(0.9, angle), _pair(0.99, angle)) for angle in np.radians(_DEGREES)]
+        pairs += [(_pair(_COMPLEX_AR, angle), _pair(_COMPLEX_MA, angle)) for angle in np.radians(_DEGREES)]
     return pairs
 
 
@@ -101,7 +110,7 @@ def _product(first: Array, second: Array) -> Array:
 
 def _sample_partials(errors: Array, order: int, period: int) -> Array:
     sums = lagged_products(errors[None], order * period)[::period, 0, 0]
-    return jnp.clip(jnp.nan_to_num(partials_of(sums)[1:]), -0.99, 0.99)
+    return jnp.clip(jnp.nan_to_num(partials_of(sums)[1:]), -_LARGEST_PARTIAL, _LARGEST_PARTIAL)
 
 
 def _for_moving_average(spec: Spec, errors: Array) -> Starts:
@@ -119,8 +128,7 @@ def _fans(order: int, correlation: Array) -> Array:
     """MA roots evenly spaced around the frequency at which data with this `correlation` has least power."""
     if not order:
         return jnp.zeros((0, 0), correlation.dtype)
-    # The widest arc reaches a little beyond the roots of a plain moving sum.
-    widest = np.linspace(-1, 1, order) * np.pi * (1 - 1.6 / (order + 1)) * (order > 1)
+    widest = np.linspace(-1, 1, order) * np.pi * (1 - _ARC_SHORTFALL / (order + 1)) * (order > 1)
     shapes = [(modulus, arc) for modulus in _MODULI for arc in _ARCS][: None if order > 1 else 1]
     ma = np.stack([np.poly(-modulus * np.exp(1j * arc * widest)).real[1:] for modulus, arc in shapes])
     angles = jnp.arcsin(jax.vmap(polynomials.to_partials)(jnp.asarray(-ma, correlation.dtype)))

@@ -64,9 +64,8 @@ def instantaneous_causality(
     signal = solve_triangular(root[first:, first:], root[first:, :first], lower=True)
     count = _rows_behind_correlations(spec, len(estimate.state.recent), cause, effect, y, exog)
     if small_sample:
-        regressors = spec.n_coefficients(len(corr), exog.shape[1]) / len(corr) - count_true(
-            estimate.state.dropped
-        )
+        per_equation = spec.n_coefficients(len(corr), exog.shape[1]) / len(corr)
+        regressors = per_equation - count_true(estimate.state.dropped)
         return wilks_test(signal, count - regressors - first)
     # Wald's statistic sums c^2 / (1 + c^2) over the canonical correlations c.
     odds = squared_singular_values(signal)

@@ -31,7 +31,8 @@ CASES = {
     "restricted_trend": (1, True),
     "trend": (2, False),
 }
-_LARGEST_FACTOR = 0.18  # Of alpha and beta, which are multiplied: a power of the dtype's largest number.
+# alpha and beta stay below this power of the dtype's largest number. It is small because they are multiplied.
+_LARGEST_FACTOR = 0.18
 
 
 class VECMParams(Parameters):
@@ -170,7 +171,7 @@ def _estimates(spec: Spec, y: System, exog: Regressors) -> tuple[VECMParams, Arr
 
 
 def _whitening(spec: Spec, blocks: Blocks, relations: Array) -> Array:
-    """That of `VectorUncertainty`, given the cointegrating relations among the whitened levels.
+    """`VectorUncertainty.whitening`, given the cointegrating relations among the whitened levels.
 
     The other combinations of the levels enter by the error in beta, which reaches `rank` of the k shocks.
     """
@@ -198,7 +199,7 @@ def fit(spec: Spec, y: System, exog: Regressors) -> Estimate:
 
 @per_series
 def standard_errors(spec: Spec, estimate: Estimate, y: System, exog: Regressors) -> VECMParams:
-    """Asymptotic ones (Luetkepohl 2005, section 7.2); zero for the normalised rows of beta."""
+    """Asymptotic standard errors (Luetkepohl 2005, section 7.2); zero for the normalised rows of beta."""
     params, y, exog = gate_gradient(is_converged(estimate.status), (estimate.params, y, exog))
     k, (blocks, count, _) = y.shape[1], reduced_rank(spec, y, exog)
     moments = regression.inverse_moments(_given_beta(blocks, params.beta)[:-k, :-k])
@@ -225,18 +226,15 @@ def _constrain(spec: Spec, k: int, raw: Array) -> VECMParams:
     alpha, lower, short_run, cov = jnp.split(raw, edges)
     alpha, lower = map(limits.magnitudes(raw, _LARGEST_FACTOR).apply, (alpha.reshape(k, spec.rank), lower))
     beta = jnp.concatenate([jnp.eye(spec.rank, dtype=raw.dtype), lower.reshape(rows, spec.rank)])
-    short_run = (
-        limits.magnitudes(raw, varma_spec.LARGEST_COEFFICIENT)
-        .apply(short_run)
-        .reshape(short_run.size // k, k)
-    )
+    coefficients = limits.magnitudes(raw, varma_spec.LARGEST_COEFFICIENT)
+    short_run = coefficients.apply(short_run).reshape(short_run.size // k, k)
     cov = limited_covariance(cov, jnp.concatenate([alpha @ beta.T, short_run.T], 1))
     return _params(spec, alpha, beta, short_run, cov)
 
 
 @per_series
 def _unconstrain(spec: Spec, params: VECMParams) -> Array:
-    """Normalises beta, which leaves alpha beta' as it is."""
+    """Inverts `_constrain`. It first normalises beta, which leaves alpha beta' as it is."""
     top, k = params.beta[: spec.rank], len(params.cov)
     lower = jnp.linalg.solve(top.T, params.beta[spec.rank :].T).T
     trend = jnp.stack([params.intercept, params.trend])[: spec.free_powers]

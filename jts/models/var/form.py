@@ -15,6 +15,11 @@ from jts._kernels.floats import epsilon
 from jts._kernels.products import combine
 from jts._types import Regressors
 
+_MOST_DOUBLINGS = 36  # A model that still remembers its start after 2^36 steps counts as not stationary.
+# An inverse root within this power of the rounding unit of the unit circle counts as lying on it, since
+# computed eigenvalues are much less precise than their matrix.
+ROOT_ERROR_POWER = 0.6
+
 
 class Form(NamedTuple):
     ar: Array
@@ -111,18 +116,18 @@ def stationary_covariance(form: Form) -> Array:
     (ar, ma), k = blocks(form), len(form.cov)
     transition = shifts.pad(ar, 0, len(ar) - k) + jnp.eye(len(ar), k=k, dtype=ar.dtype)
 
-    def settled(power: Array) -> Array:
+    def has_vanished(power: Array) -> Array:
         return jnp.abs(power).max() < epsilon(ar) ** 2
 
     def double(carry: tuple[Array, Array], level: Array) -> tuple[tuple[Array, Array], None]:
         power, cov = carry
         # The first doublings always run: a zero power still has nonzero derivatives.
-        done = (level > len(ar).bit_length()) & (settled(power) | jnp.isnan(power).any())
+        done = (level > len(ar).bit_length()) & (has_vanished(power) | jnp.isnan(power).any())
         return lax.cond(done, lambda: carry, lambda: (power @ power, cov + power @ cov @ power.T)), None
 
     start = transition, (ar + ma) @ form.cov @ (ar + ma).T
-    (power, cov), _ = lax.scan(double, start, jnp.arange(36))
-    return jnp.where(settled(power), (cov + cov.T) / 2, jnp.nan)
+    (power, cov), _ = lax.scan(double, start, jnp.arange(_MOST_DOUBLINGS))
+    return jnp.where(has_vanished(power), (cov + cov.T) / 2, jnp.nan)
 
 
 def stationary_state(terms: Terms, form: Form, first: Array) -> kalman.Belief:
@@ -173,7 +178,7 @@ def _propagate(ar: Array, states: Array, steps: int) -> Array:
 
 def is_stable(ar: Array) -> Array:
     """Whether every root is outside the unit circle, beyond rounding."""
-    return polynomials.spectral_radius(ar) < 1 - epsilon(ar) ** 0.6
+    return polynomials.spectral_radius(ar) < 1 - epsilon(ar) ** ROOT_ERROR_POWER
 
 
 def within_radius(ar: Array, radius: float) -> Array:

@@ -5,7 +5,13 @@ from jax import Array, lax
 
 from jts._kernels import shifts
 from jts._kernels.floats import epsilon
-from jts.models.var.form import Form, within_radius
+from jts.models.var.form import ROOT_ERROR_POWER, Form, within_radius
+
+# The state noise is this power of the rounding unit. More would bias the result, and less could be lost to
+# rounding.
+_NOISE_POWER = 0.75
+_DOUBLINGS = 28  # A horizon of 2^28 steps lets the gain converge even for roots very near the unit circle.
+_LEAST_MARGIN = 1e-6  # The inverse roots end at least this far inside the unit circle.
 
 
 def invertible_twin(form: Form) -> Form:
@@ -28,9 +34,10 @@ def invertible_twin(form: Form) -> Form:
         )
 
     transition = jnp.eye(len(ma), k=k, dtype=ma.dtype) - ma @ identity[:k]
-    start = (transition, jnp.pad(jnp.linalg.inv(form.cov), (0, len(ma) - k)), identity * epsilon(ma) ** 0.75)
-    state_cov = lax.fori_loop(0, 28, double, start)[2]
+    information = jnp.pad(jnp.linalg.inv(form.cov), (0, len(ma) - k))
+    start = transition, information, identity * epsilon(ma) ** _NOISE_POWER
+    state_cov = lax.fori_loop(0, _DOUBLINGS, double, start)[2]
     cov = form.cov + (state_cov[:k, :k] + state_cov[:k, :k].T) / 2
     gain = jnp.linalg.solve(cov, shifts.pad(state_cov[:k], -k, k) + form.cov @ ma.T).T
-    radius = 1 - max(1e-6, 2 * epsilon(ma) ** 0.6)
+    radius = 1 - max(_LEAST_MARGIN, 2 * epsilon(ma) ** ROOT_ERROR_POWER)  # `is_stable` accepts this.
     return form._replace(ma=-within_radius(-gain.reshape(form.ma.shape), radius), cov=cov)

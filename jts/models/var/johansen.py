@@ -1,6 +1,6 @@
 """Johansen's tests of the cointegration rank."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,7 +13,7 @@ from jts._optimize.status import unless_failed
 from jts._record import Record, axes, without_labels
 from jts._stats import gaps, surfaces
 from jts._stats.distributions import gamma_tail, squared_singular_values
-from jts._types import Field, Regressors, System
+from jts._types import Field, Regressors, System, Values
 from jts.models.var import error_correction
 
 # Response surfaces for the mean and the variance of each limit distribution, from Doornik (1998),
@@ -36,7 +36,8 @@ _MAX_EIGEN = np.array([
 ])
 # fmt: on
 
-_PERSISTENCE = (-0.5, 0.8)  # The range of the surfaces.
+# The response surfaces were fitted over this range, so they are not used beyond it.
+_PERSISTENCE = (-0.5, 0.8)
 _POLE = 1.4  # The bias grows like p / (1 - p) for persistence p, but more slowly in a short sample.
 
 
@@ -51,7 +52,7 @@ class JohansenTest(Record):
     nobs: Field = axes()
     status: Field = axes()
 
-    def rank(self, level: float = 0.05, *, test: str = "trace") -> Any:
+    def rank(self, level: float = 0.05, *, test: str = "trace") -> Values:
         """The first rank that `test`, "trace" or "max_eigen", does not reject; -1 if it failed."""
         if test not in ("trace", "max_eigen"):
             raise ValueError(f'`test` must be "trace" or "max_eigen"; got {test!r}.')
@@ -103,9 +104,8 @@ def limit_moments(case: str, trends: Array, coverage: Array) -> tuple[Array, Arr
     )
     seen, df = coverage[..., None], (n * (n + error_correction.CASES[case][1]))[..., None]
     blend_mean = seen * mean[..., :1] + (1 - seen) * df
-    blend_variance = seen**2 * variance[..., :1] + (1 - seen) * (
-        4 * seen * mean[..., :1] + 2 * (1 - seen) * df
-    )
+    from_gaps = 4 * seen * mean[..., :1] + 2 * (1 - seen) * df
+    blend_variance = seen**2 * variance[..., :1] + (1 - seen) * from_gaps
     return mean * blend_mean / mean[..., :1], variance * blend_variance / variance[..., :1]
 
 

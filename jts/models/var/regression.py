@@ -14,6 +14,7 @@ from jts._kernels import least_squares, shifts
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import complete_columns, count_true, is_free_of_infinities
 from jts._optimize.status import Status, flag, is_converged, unless_failed, worst
+from jts._record import Parameters
 from jts._types import Regressors, System
 from jts.core import student
 from jts.core.collinearity import discards_too_much, redundant
@@ -44,7 +45,7 @@ class RegressorMoments(NamedTuple):
 
 
 def redundant_regressors(terms: Terms, z: Array, used: Array) -> Array:
-    """Those of the user's that add nothing to the deterministic terms, over the `used` rows."""
+    """The user's regressors that add nothing to the deterministic terms, over the `used` rows."""
     own, given = jnp.split(z, [terms.size])
     return redundant(own, given, given, used, own[0] if terms.powers else None)
 
@@ -96,13 +97,13 @@ def solve(spec: Spec, y: System, exog: Regressors) -> VARParams:
 
 @per_series
 def regressor_moments(spec: Spec, estimate: Estimate, y: System, exog: Regressors) -> RegressorMoments:
-    """For an estimate that did not come from `fit`."""
+    """The moments for an estimate that did not come from `fit`, which would have returned them."""
     return _estimates(spec, *gate_gradient(is_converged(estimate.status), (y, exog)))[1]
 
 
 def conditional_estimate(
     spec: forms.Spec,
-    params: Any,
+    params: Parameters,
     whitening: Array,
     count: Array,
     dropped: Array,
@@ -116,9 +117,8 @@ def conditional_estimate(
     state = filtering.through_sample(spec, form, y, exog).state
     log_det = 2 * jnp.log(jnp.diagonal(jnp.linalg.cholesky(form.cov))).sum()
     likelihood = -count * (log_det + k * float(1 + np.log(2 * np.pi))) / 2
-    estimate = filtering.as_estimated(
-        spec, filtering.unfitted(spec, params, state, exog), dropped, count, whitening
-    )
+    unfitted = filtering.unfitted(spec, params, state, exog)
+    estimate = filtering.as_estimated(spec, unfitted, dropped, count, whitening)
     estimate = estimate._replace(log_likelihood=likelihood, nobs=count, status=status)
     return apply_status(estimate, is_converged(status))
 

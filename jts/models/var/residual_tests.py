@@ -23,7 +23,7 @@ from jts.core.estimate import Estimate
 from jts.models.var import error_correction, filtering, varma_spec
 from jts.models.var.form import design
 
-_BLOCK = 4096  # The rows whose lags are held in memory at once.
+_BLOCK = 4096  # The lags of this many rows are built at once, which bounds the memory.
 
 
 class _Whitened(NamedTuple):
@@ -70,7 +70,7 @@ def adjusted_whiteness(
     exog: Regressors,
     residuals: Array,
 ) -> TestResult:
-    """The same with the distribution of this sample. If `updated`, the residuals are of later rows."""
+    """`whiteness` with a small-sample distribution. If `updated`, the residuals are of later rows."""
     params, y, exog = gate_gradient(is_converged(estimate.status), (estimate.params, y, exog))
     white, z = _whitened(residuals), design(spec.terms, exog, 1 - filtering.first_row(y))
     if isinstance(spec, error_correction.Spec):
@@ -87,14 +87,14 @@ def adjusted_whiteness(
 
 @per_series
 def whiteness_of_news(lags: int, residuals: Array) -> TestResult:
-    """The same for the errors of later rows, to which nothing was fitted."""
+    """`adjusted_whiteness` for the errors of later rows, to which nothing was fitted."""
     return _portmanteau(lags, 0, _whitened(residuals), residuals.T[:0], 1)
 
 
 def _error_correction_regressors(
     spec: error_correction.Spec, params: error_correction.VECMParams, y: System, z: Array
 ) -> Array:
-    """All but the constant."""
+    """The regressors of an error-correction model as rows, without the constant."""
     free, restricted, others = jnp.split(z, [spec.free_powers, spec.terms.powers])
     levels = shifts.lagged(y.T, 1)
     relations = params.beta.T @ jnp.nan_to_num(jnp.concatenate([levels, restricted]))

@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Callable
 from statistics import NormalDist
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +14,8 @@ from jts._backend.per_series import per_series
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import count_true, first_true
 from jts._optimize.status import is_converged
-from jts._types import Regressors, System
+from jts._record import Parameters
+from jts._types import Regressors, System, Tree
 from jts.core import student
 from jts.core.estimate import Estimate
 from jts.models.var import filtering
@@ -43,7 +43,7 @@ def variance_decomposition(spec: Spec, steps: int, estimate: Estimate) -> Array:
     return variances / variances.sum(2, keepdims=True)
 
 
-def _without_bias(params: Any, draws: Any) -> Any:
+def _without_bias(params: Tree, draws: Tree) -> Tree:
     """Moves bootstrap `draws` of the parameters to where the truth would lie, after Kilian (1998).
 
     The estimates understate persistence and the size of shocks, and each refit does so again. So the draws
@@ -83,7 +83,7 @@ def response_bands(
         row = push + begun * (form.ar * recent[:, None]).sum((0, 2))
         return jnp.concatenate([row[None], recent])[:-1], row
 
-    def one_draw(key: Array) -> Any:
+    def one_draw(key: Array) -> Parameters:
         # Keyed by the time since the start, so that padding changes no draw.
         keys = jax.vmap(jax.random.fold_in, (None, 0))(key, jnp.maximum(time - first, 0))
         shocks = pool[jax.vmap(lambda key: jax.random.randint(key, (), 0, count))(keys)]

@@ -52,12 +52,10 @@ def find_units(spec: Spec, y: System, exog: Regressors) -> tuple[Units, Array]:
     unused = jnp.pad(dropped, (spec.terms.size, k)) if len(dropped) else None
     r, independent = least_squares.factorize(jnp.concatenate([z, deviations]), unused, noise)
     basis = least_squares.inverse(r[:-k, :-k]).T * jnp.sqrt(counts.max())
+    fewest_rows = spec.n_coefficients(k, exog.shape[1]) // k - count_true(dropped) + k
     status = worst(
         flag(~independent.all(), Status.DEGENERATE),
-        flag(
-            counts.min() < spec.n_coefficients(k, exog.shape[1]) // k - count_true(dropped) + k,
-            Status.TOO_SHORT,
-        ),
+        flag(counts.min() < fewest_rows, Status.TOO_SHORT),
         flag(~(is_free_of_infinities(y, exog) & jnp.isfinite(z).all()), Status.NON_FINITE),
     )
     return Units(level, jnp.sqrt((deviations**2).sum(1) / counts), basis, dropped), status

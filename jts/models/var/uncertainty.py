@@ -35,6 +35,7 @@ class VectorUncertainty(NamedTuple):
 
 
 def certain(form: Form) -> VectorUncertainty:
+    """The uncertainty of parameters that were given, which is none."""
     size, dtype = form.loadings.shape[1] + len(form.ar) * len(form.cov), form.cov.dtype
     return VectorUncertainty(jnp.int32(0), jnp.zeros((), dtype), jnp.zeros((size, size), dtype))
 

@@ -23,11 +23,12 @@ from jts._types import Field
 from jts.models.var import stationarity
 from jts.models.var.form import Form, Terms
 
-LARGEST_COEFFICIENT = 0.28  # As a power of the dtype's largest number.
+# Coefficients stay below this power of the dtype's largest number, so that their products do not overflow.
+LARGEST_COEFFICIENT = 0.28
 # The lags and the correlations may use up these shares of the dtype's digits between them.
 _DIGITS = 0.56
 _DIGITS_AT_GAPS = 0.72
-_UNBENT = 0.75  # So much of the lags' share keeps the same meaning in every precision.
+_UNBENT = 0.75  # Up to this part of the lags' share, raw parameters mean the same in every precision.
 
 
 class VARParams(Parameters):
