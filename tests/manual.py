@@ -1,4 +1,4 @@
-"""What the manual's code prints. `python -m tests.manual [PAGE...]` records it; read the changes that makes."""
+"""What the manual's code prints. `python -m tests.manual [PAGE...]` records it, for you to review."""
 
 import contextlib
 import io

@@ -23,7 +23,8 @@ def words_and_numbers(text):
 
 
 @pytest.mark.parametrize(
-    "page", [pytest.param(x, id=x.name, marks=[pytest.mark.slow] * (x.stem in manual.SLOW)) for x in manual.PAGES]
+    "page",
+    [pytest.param(x, id=x.name, marks=[pytest.mark.slow] * (x.stem in manual.SLOW)) for x in manual.PAGES],
 )
 def test_the_manual_prints_what_is_on_record(page):
     printed = manual.printed_by(page)

@@ -46,31 +46,37 @@ def test_correlated_draws(run):
     assert_allclose(names["simulated"], names["exact"], rtol=0.05)
 
 
+@pytest.mark.slow
 def test_box_jenkins(run):
     params = run("box_jenkins")["fit"].params
     assert_allclose([*params.ar, *params.ma], [0.7, 0.5], atol=0.1)
 
 
+@pytest.mark.slow
 def test_two_series(run):
     names = run("two_series")
     assert (names["orders"].bic, names["test"].rank()) == (2, 1)
 
 
+@pytest.mark.slow
 def test_monthly_panel(run):
     names = run("monthly_panel")
     assert names["forecast"].mean.index[0][1] == pd.Timestamp("2008-01")
     assert names["scores"].coverage().mean() > 0.9
 
 
+@pytest.mark.slow
 def test_amortized_arma(run):
     assert run("amortized_arma")["error"] < 0.05
 
 
+@pytest.mark.slow
 def test_neural_mean(run):
     names = run("neural_mean")
     assert names["arma_mse"] < names["plain_mse"] / 3
 
 
+@pytest.mark.slow
 def test_bayesian_arma(run):
     names = run("bayesian_arma")
     for draws, true in zip(*(jax.tree.leaves(names[key]) for key in ("posterior", "truth"))):

@@ -117,6 +117,7 @@ def test_any_raw_vector_is_a_correlation_matrix():
 
 
 @pytest.mark.usefixtures("x64")
+@pytest.mark.slow
 def test_gradients():
     def loss(x):
         raw, mean, std, rough = x

@@ -207,6 +207,7 @@ def test_engle_granger_on_saturated_and_exact_regressions():
 
 
 @pytest.mark.usefixtures("x64")
+@pytest.mark.slow
 def test_gradients_are_right_and_a_bad_series_gets_none():
     panel = oracles.with_gaps(oracles.arma_panel(3, 60), 0.03)
     panel[2] = np.nan

@@ -43,7 +43,9 @@ def type_of(array: Array | ShapedArray, batch_axes: int = 0) -> jax.ShapeDtypeSt
 
 def _result_types(*args: ShapedArray, call: Call, levels: Levels) -> list[ShapedArray]:
     batch = side_by_side.batch_shape(levels, args)
-    return [ShapedArray((*batch, *result.shape), result.dtype) for result in call.types]
+    # A result without the current mesh could not be mapped over a sharded axis later.
+    whole = jax.NamedSharding(jax.sharding.get_abstract_mesh(), jax.P())
+    return [ShapedArray((*batch, *x.shape), x.dtype, sharding=whole) for x in call.types]
 
 
 def _evaluate(*args: Array, call: Call, levels: Levels) -> Sequence[Array]:

@@ -22,7 +22,12 @@ class Companions(NamedTuple):
 
 
 def run(
-    system: kalman.System, belief: kalman.Belief, data: kalman.Observations, start: Array, means: Array, rows: Array
+    system: kalman.System,
+    belief: kalman.Belief,
+    data: kalman.Observations,
+    start: Array,
+    means: Array,
+    rows: Array,
 ) -> tuple[kalman.Run, Companions]:
     """`kalman.run` on the data, and on the `rows` from states with these `means`."""
 

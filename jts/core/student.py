@@ -33,9 +33,9 @@ def of_variance(nobs: Array, n_coefficients: Array, dtype: np.dtype) -> tuple[Ar
     return inverse_df, jnp.where(nobs > 0, nobs.astype(dtype) * inverse_df, 1)
 
 
-def blurred(inverse_df: Array, blur: Array) -> Array:
+def with_variance_error(inverse_df: Array, variance_error: Array) -> Array:
     """1 / df after a further error in the variance. Being approximate, that never makes it infinite."""
-    return jnp.maximum(inverse_df, jnp.minimum(inverse_df + blur, 1 / _FEWEST_FOR_A_VARIANCE))
+    return jnp.maximum(inverse_df, jnp.minimum(inverse_df + variance_error, 1 / _FEWEST_FOR_A_VARIANCE))
 
 
 def std_and_df(squared_scale: Array, inverse_df: Array) -> tuple[Array, Array]:

@@ -166,6 +166,7 @@ def test_program_size_is_independent_of_the_length():
     assert short == long
 
 
+@pytest.mark.slow
 def test_float32_loses_little_and_intervals_cover():
     panel = oracles.arma_panel(1000, 1005, seed=1)
     past, future = panel[:, :1000], panel[:, 1000:]
@@ -213,6 +214,7 @@ class TestGradientsThroughTheFit:
         lower, _ = fit.forecast(3, exog[60:]).interval()
         return jnp.nansum(lower) + jnp.nansum(fit.params.ar)
 
+    @pytest.mark.slow
     def test_agree_with_finite_differences_and_skip_failed_series(self):
         panel = oracles.arma_panel(5, 60, ar=[0.6])
         panel[1], panel[2], panel[3, 9] = oracles.with_gaps(panel[1]), np.nan, np.inf
@@ -224,12 +226,14 @@ class TestGradientsThroughTheFit:
         assert (by_y[2:4] == 0).all()
         assert np.isfinite(by_exog).all()
 
+    @pytest.mark.slow
     def test_hold_where_the_filter_coasts(self):
         y = oracles.arma_panel(1, 1100, mean=0)[0]
         y[:40], y[700] = np.nan, np.nan
         model = jts.MA(1, trend="n")
         oracles.assert_gradient(lambda y: model.fit(y, tol=1e-14).forecast(1).mean[0], y, rtol=1e-4)
 
+    @pytest.mark.slow
     def test_second_derivatives(self):
         def estimate(shift):
             return jts.AR(1, trend="n").fit(Z + shift * Y, tol=1e-14).params.ar[0]

@@ -26,6 +26,7 @@ def short_panel(count, length):
 
 
 class TestPooled:
+    @pytest.mark.slow
     def test_is_the_dense_maximum_over_a_ragged_panel(self):
         panel = short_panel(6, 24)
         panel[0, :9], panel[1, 12], panel[4], panel[5] = np.nan, np.nan, np.nan, 3.0
@@ -64,6 +65,7 @@ class TestPooled:
         assert pooled < 0.99 * separate
 
     @pytest.mark.usefixtures("x64")
+    @pytest.mark.slow
     def test_is_differentiable(self):
         model = jts.AR(1, trend="n")
         oracles.assert_gradient(
@@ -112,6 +114,7 @@ class TestAutoARIMA:
         naive = np.array([np.tile(y[-4:], 2) for y in panel[:-2]])
         assert np.mean(abs(fits.forecast(8).mean[:-2] / actual - 1)) < 0.95 * np.mean(abs(naive / actual - 1))
 
+    @pytest.mark.slow
     def test_behaves_like_any_fit(self, case):
         *_, fits = case
         forecast = fits.forecast(8).mean
@@ -123,6 +126,7 @@ class TestAutoARIMA:
         assert (jts.load(file).order == fits.order).all()
         assert "chosen by AICc" in fits[0].summary()
 
+    @pytest.mark.slow
     def test_finds_known_orders_with_regressors(self):
         exog = np.random.default_rng(0).normal(size=(300, 1))
         panel = oracles.arma_panel(20, 300, ar=[0.7, -0.5], ma=[])

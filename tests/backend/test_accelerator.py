@@ -47,6 +47,7 @@ def assert_same_fits(on_cpu, on_accelerator):
     assert_allclose(on_accelerator.log_likelihood, on_cpu.log_likelihood, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_restarts_on_a_panel_that_outnumbers_the_lanes():
     model, panel = jts.ARMA(1, 1), np.tile(messy_panel(300, 30), (30, 1)).reshape(2, -1, 30)
     assert lanes.widths(9000, 1) == [8192, 512]
@@ -107,6 +108,7 @@ def test_a_filter_that_is_parallel_in_time_gives_the_dense_likelihood():
     chex.assert_trees_all_close(on_accelerator, on_cpu, rtol=1e-7, atol=1e-8)
 
 
+@pytest.mark.slow
 def test_a_search_that_is_parallel_in_time_in_float32():
     model, panel = jts.MA(1), messy_panel(8, 300)
     with ON_ACCELERATOR():
@@ -116,6 +118,7 @@ def test_a_search_that_is_parallel_in_time_in_float32():
     assert_allclose(fits.log_likelihood, expected.log_likelihood, atol=0.01)
 
 
+@pytest.mark.slow
 def test_only_the_rounds_of_a_search_wait_for_the_host():
     model = jts.ARIMA((0, 1, 1))
 
@@ -139,6 +142,7 @@ def test_only_the_rounds_of_a_search_wait_for_the_host():
 
 
 @pytest.mark.parametrize("options", [{}, {"ignore_na": True}, {"adjust": False}, {"min_periods": 3}], ids=str)
+@pytest.mark.slow
 def test_exponential_averages_equal_those_of_pandas(options):
     panel = oracles.with_gaps(oracles.arma_panel(4, 1201), 0.3)
     panel[:, :25], panel[:, 50:1150], panel[3] = np.nan, np.nan, 0.1
@@ -149,6 +153,7 @@ def test_exponential_averages_equal_those_of_pandas(options):
     assert_allclose(smoothed[3, 2:], 0.1, rtol=1e-15)
 
 
+@pytest.mark.slow
 def test_a_level_does_not_drift_in_float32():
     level = np.full(20_000, 1e4, np.float32)
     with ON_ACCELERATOR():

@@ -27,6 +27,7 @@ SCENES = [
 
 
 @pytest.mark.skipif(os.name != "posix", reason="It needs signals and forks.")
+@pytest.mark.slow
 def test_a_process_survives_interrupts_and_ends_at_the_last():
     done = subprocess.run(
         [sys.executable, "-m", "tests.backend.process_worker", *SCENES, "end_beside_an_endless_series"],

@@ -41,6 +41,7 @@ def test_a_lost_compiler_option_fails_no_call(monkeypatch):
 
 
 @pytest.mark.parametrize("platform", [platforms.CPU, platforms.ACCELERATOR], ids=["cpu", "accelerator"])
+@pytest.mark.slow
 def test_an_export_serves_any_number_of_series(platform):
     model = jts.MA(1)
 

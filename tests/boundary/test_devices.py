@@ -14,6 +14,7 @@ def launch(*arguments):
 
 
 @pytest.mark.parametrize("processes", [1, 2])
+@pytest.mark.slow
 def test_a_sharded_panel_gives_the_results_of_one_device(processes):
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"

@@ -58,7 +58,9 @@ def test_a_start_is_matched_by_name(held):
     assert_allclose(given.tree.exog, params.exog[::-1])
     model = jts.VAR(1)
     params = model.fit(held(WIDE)).params
-    given = model._read_params(params, model._read_for_fit(held(WIDE[["c", "a", "b"]]), None)[0], "start")
+    given = model._read_params(
+        params, model._read_for_fit(held(WIDE[["c", "a", "b"]]), None, None)[0], "start"
+    )
     assert_allclose(given.tree.ar, model.fit(VALUES[[2, 0, 1]].T).params.ar)
 
 

@@ -39,6 +39,7 @@ def panel():
     return y, rng.normal(size=(LENGTH, 1))
 
 
+@pytest.mark.slow
 def test_every_filter_gives_the_dense_likelihood_and_the_same_gradient():
     spec, (y, exog) = MODEL._spec, panel()
     assert likelihood._most_filled_gaps(spec, LENGTH) == len(GAPS["as many as are filled"])

@@ -84,6 +84,7 @@ def test_the_small_sample_option_restores_the_size():
     assert 0.025 < sizes[1] < 0.08 < 0.3 < sizes[0]
 
 
+@pytest.mark.slow
 def test_a_walk_and_its_noisy_twin():
     noise = np.random.default_rng(0).normal(size=(1000, 2))
     pair = noise[:, :1].cumsum(0) + noise * [0, 1]
@@ -107,6 +108,7 @@ def test_the_extreme_ranks_are_plain_vars(rank):
 
 
 @pytest.mark.usefixtures("x64")
+@pytest.mark.slow
 def test_gradients():
     oracles.assert_gradient(
         lambda y: jts.VECM().fit(y).params.alpha.sum() + jts.stats.johansen(y).trace_pvalue[0],

@@ -79,6 +79,7 @@ def test_causality_tests_equal_a_multivariate_analysis_of_variance():
     assert_allclose(jax.tree.leaves(fit.instantaneous_causality(3)), expected)
 
 
+@pytest.mark.slow
 def test_tests_of_the_parameters_ignore_updates():
     fit = jts.VAR(2).fit(DATA)
     updated = fit.update(DATA)
@@ -102,6 +103,7 @@ def test_order_selection_equals_statsmodels():
     ]
 
 
+@pytest.mark.slow
 def test_gaps_drop_rows_and_forecasts_bridge_them():
     y = DATA.copy()
     y[:3], y[50, 1], y[-1, 0] = np.nan, np.nan, np.nan
@@ -125,6 +127,7 @@ def test_gaps_drop_rows_and_forecasts_bridge_them():
     chex.assert_trees_all_close(updated.forecast(1), whole.forecast(1))
 
 
+@pytest.mark.slow
 def test_scales_that_differ_by_1e9_give_the_same_tests():
     fits = jts.VAR(2).fit(np.stack([DATA, DATA * [1e9, 1, 1e-9]]))
     for test in (fits.granger(1), fits.whiteness(12), fits.normality(), fits.instantaneous_causality(1)):
@@ -204,6 +207,7 @@ def test_bootstrap_bands_match_the_asymptotic_errors():
 
 
 @pytest.mark.usefixtures("x64")
+@pytest.mark.slow
 def test_gradients_through_the_fit():
     systems = 100 * np.stack([DATA[:40, :2], DATA[40:80, :2], np.ones((40, 2))])
     systems[1, -1, 0], systems[2] = np.nan, np.nan

@@ -79,6 +79,7 @@ def test_maximum_is_no_lower_than_statsmodels():
 
 
 @pytest.mark.filterwarnings("ignore")
+@pytest.mark.slow
 def test_exact_var_with_gaps_and_its_errors_equal_statsmodels():
     y = oracles.with_gaps(oracles.varma_sample(150, AR))
     fit = jts.VAR(1).fit(y, method="exact")
@@ -113,6 +114,7 @@ def test_simulation_starts_stationary():
 
 
 @pytest.mark.usefixtures("x64")
+@pytest.mark.slow
 def test_gradients_of_the_likelihood_and_through_the_fit():
     model, y = (jts.VARMA(0, 1, "n"), oracles.with_gaps(oracles.varma_sample(50, [], MA) - [0, 1], 0.05))
     raw = np.random.default_rng(0).normal(0, 0.3, MODEL.n_params(2))

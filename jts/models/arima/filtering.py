@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
-from jax import Array, lax
+from jax import Array
 
 from jts._kernels import companions, diffuse, gaussian, kalman
 from jts._kernels.masks import count_true, first_true

@@ -60,9 +60,9 @@ def _outlook(spec: Spec, uncertain: bool, estimate: Estimate[ARIMAParams], exog:
     known = ~jnp.isnan(step.variances)
     plug_in = jnp.where(known, step.variances, 1)
     inverse_df, inflation = degrees_of_freedom(estimate)
-    variances, blur = plug_in, jnp.zeros_like(plug_in)
+    variances, variance_error = plug_in, jnp.zeros_like(plug_in)
     if uncertain and spec.n_arma:
-        variances, blur = _with_lag_errors(spec, estimate, plug_in)
+        variances, variance_error = _with_lag_errors(spec, estimate, plug_in)
     squared_scale = params.sigma2 * inflation * (variances + (step.surprises**2).sum(0))
     return _Outlook(
         step.predictions,
@@ -70,7 +70,7 @@ def _outlook(spec: Spec, uncertain: bool, estimate: Estimate[ARIMAParams], exog:
         jnp.sqrt(inflation * variances / plug_in),
         safe_sqrt(params.sigma2 * inflation) * step.surprises,
         inverse_df,
-        student.blurred(inverse_df, blur),
+        student.with_variance_error(inverse_df, variance_error),
     )
 
 

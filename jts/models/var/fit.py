@@ -127,7 +127,7 @@ class VectorFit[P: Parameters](LinearFit[P, VectorForecast]):
         if not adjusted:
             result = run(residual_tests.whiteness, (lags, fitted), residuals)
         elif residuals.tree.shape != self._y.shape:
-            result = run(residual_tests.whiteness_of_news, (lags,), residuals)
+            result = run(residual_tests.whiteness_after_update, (lags,), residuals)
         else:
             operands = self._operand, Operand(self._is_updated, self.batch_shape), y.operand, exog, residuals
             result = run(residual_tests.adjusted_whiteness, (self._spec, lags), *operands)

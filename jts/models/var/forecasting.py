@@ -46,9 +46,13 @@ def _outlook(spec: Spec, uncertain: bool, estimate: Estimate, exog: Regressors) 
     inverse_df, inflation = student.of_variance(known.nobs, known.n_coefficients, exog.dtype)
     inflation = inflation if uncertain else state.inflation
     z, k = forms.design(spec.terms, exog, state.time + 1), len(form.cov)
-    # Where unit roots are imposed, the persistence of the errors is known and blurs nothing.
+    # Where unit roots are imposed, the persistence of the errors is known and adds nothing.
     is_free = spec.n_coefficients(k, exog.shape[1]) >= form.ar.size + form.ma.size + form.loadings.size
-    blur = uncertainty.blur(form, inverse_df, len(exog)) if uncertain and is_free else jnp.zeros_like(means)
+    variance_error = (
+        uncertainty.variance_error(form, inverse_df, len(exog))
+        if uncertain and is_free
+        else jnp.zeros_like(means)
+    )
     return _Outlook(
         means,
         form._replace(cov=form.cov * inflation),
@@ -56,7 +60,7 @@ def _outlook(spec: Spec, uncertain: bool, estimate: Estimate, exog: Regressors) 
         uncertainty.shock_variances(known, form, len(exog)),
         uncertainty.whitened_regressors(known, jnp.nan_to_num(z), state.recent, jnp.nan_to_num(means)),
         inverse_df,
-        student.blurred(inverse_df, blur),
+        student.with_variance_error(inverse_df, variance_error),
     )
 
 

@@ -86,7 +86,7 @@ def adjusted_whiteness(
 
 
 @per_series
-def whiteness_of_news(lags: int, residuals: Array) -> TestResult:
+def whiteness_after_update(lags: int, residuals: Array) -> TestResult:
     """`adjusted_whiteness` for the errors of later rows, to which nothing was fitted."""
     return _portmanteau(lags, 0, _whitened(residuals), residuals.T[:0], 1)
 

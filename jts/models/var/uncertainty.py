@@ -89,7 +89,7 @@ def forecast_covariances(form: Form, cov: Array, variances: Array, groups: list[
     return lax.scan(step, cov, (sum(squares, variances), moved))[1] + now + now.mT
 
 
-def blur(form: Form, inverse_df: Array, steps: int) -> Array:
+def variance_error(form: Form, inverse_df: Array, steps: int) -> Array:
     """What the error in freely estimated lags adds to 1 / df of each forecast variance, (steps, k).
 
     Overlapping errors with the autocorrelation r tell as much about their variance as (1 - r^2) / (1 + r^2)
