@@ -24,14 +24,16 @@ from jts._execution.execute import Operand, run
 from jts._optimize.minimize import Settings
 from jts._optimize.status import is_converged
 from jts.core.maximization import Given, search
+from jts.core.stepwise.fitting import StepwiseLikelihood
 from jts.models.arima import differencing, fitting, selection
 from jts.models.var import fitting as vector_fitting
+from tests.own_models import RobustLevel
 
 RECORD = Path(__file__).with_name("accelerator.json")
 SLACK = 1.1  # A figure this many times the recorded one is a regression.
 COUNT, LENGTH = 100_000, 1000
 ARMA, AIRLINE = jts.ARMA(2, 1), jts.ARIMA((0, 1, 1), (0, 1, 1, 12))
-AUTO, VARMA = jts.AutoARIMA(12), jts.VARMA(1, 1)
+AUTO, VARMA, OWN = jts.AutoARIMA(12), jts.VARMA(1, 1), RobustLevel()
 
 
 class Work(NamedTuple):
@@ -62,6 +64,10 @@ def varma_search(y):
     return search(
         vector_fitting.ExactLikelihood(VARMA._spec), Settings(), Given(y, no_regressors(y), {}), None
     )
+
+
+def own_search(y):
+    return search(StepwiseLikelihood(OWN), Settings(), Given(y, no_regressors(y), {}), None)
 
 
 def evaluations_of(search, y):
@@ -122,6 +128,10 @@ CASES = {
     "VARMA(1,1) fit": (
         fits(VARMA, varma_search, {"k = 3": (partial(data.systems, 1000, 500, ma=0.4), None)}, 3),
         10_000,
+    ),
+    "own model fit": (
+        fits(OWN, own_search, {"local level": (partial(data.levels, 2000, LENGTH), None)}, 1),
+        COUNT,
     ),
     "ARMA(2,1) forecast": (after_a_fit(lambda fit: fit.forecast(12)), COUNT),
     "ARMA(2,1) update": (after_a_fit(lambda fit: fit.update(jnp.arange(12.0))._estimate), COUNT),

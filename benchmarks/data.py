@@ -26,6 +26,13 @@ def varied(count, length, gaps=0.0, seed=0):
     return panel
 
 
+def levels(count, length):
+    """Random walks, each with steps of its own size, seen through Student-t noise."""
+    rng = np.random.default_rng(0)
+    steps = rng.uniform(0.1, 0.7, (count, 1)) * rng.standard_normal((count, length))
+    return steps.cumsum(1) + rng.standard_t(rng.uniform(3, 10, (count, 1)), (count, length))
+
+
 def integrated(count, length):
     return varied(count, length).cumsum(1) - 10 * np.arange(length)
 

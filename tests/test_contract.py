@@ -27,12 +27,13 @@ MODELS = {
     "vecm": jts.VECM(),
     "own": RobustLevel(),
 }
+SLOW = ("auto_arima", "varma")
 LENGTH = 56  # Eight points more or fewer are padded to the same compiled length.
 
 pytestmark = pytest.mark.filterwarnings("ignore::jts.FitWarning")
 
 
-@pytest.fixture(params=MODELS)
+@pytest.fixture(params=[pytest.param(x, marks=[pytest.mark.slow] * (x in SLOW)) for x in MODELS])
 def model(request):
     return MODELS[request.param]
 

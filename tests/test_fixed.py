@@ -32,6 +32,7 @@ def test_a_fixed_mean_is_a_model_without_one():
     assert_same_model(fit, jts.ARMA(1, 1, trend="n").fit(Y - 9), shift=9)
 
 
+@pytest.mark.slow
 def test_a_fixed_regressor_is_an_offset():
     past, future = X[:90], X[90:]
     fit = jts.AR(1).fit(Y, past, fixed={"exog.price": 2.0})
@@ -41,6 +42,7 @@ def test_a_fixed_regressor_is_an_offset():
     assert_same_model(fit, smaller, 2 * future.price.to_numpy(), future, future[["rain"]])
 
 
+@pytest.mark.slow
 def test_fixed_lags_and_variance_reach_the_dense_maximum():
     model, y = jts.ARMA(2, 1), oracles.with_gaps(Y)
     fit = model.fit(y, fixed={"ar": [np.nan, -0.2], "sigma2": 1.5})

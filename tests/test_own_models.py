@@ -53,8 +53,9 @@ def test_fixed_parameters_starts_and_other_optimisers():
     assert (fit.params.df, fit.n_params) == (4, 2)
     assert_allclose([fit.params.gain, fit.params.scale], best.x, rtol=1e-4)
     start = model.params(gain=0.9, scale=3, df=9)
-    other = model.fit(LEVELS, fixed={"df": 4}, optimizer=optax.adam(0.05), start=start)
-    assert_allclose(other.log_likelihood, fit.log_likelihood, atol=1e-5)
+    for optimizer in optax.adam(0.05), optax.lbfgs():
+        other = model.fit(LEVELS, fixed={"df": 4}, optimizer=optimizer, start=start)
+        assert_allclose(other.log_likelihood, fit.log_likelihood, atol=1e-5)
 
 
 @pytest.mark.parametrize("model", [Regression(0.1), VectorizedRegression(10.0)], ids=str)
@@ -100,7 +101,11 @@ def test_counts_with_another_librarys_distribution():
     assert_allclose(fit.pointwise_log_likelihood, stats.poisson.logpmf(y, rates))
     forecast = fit.forecast(1, parameter_uncertainty=False)
     assert forecast.to_frame().index[0] == pd.Period("2025-01")
-    assert_allclose(forecast.quantile(0.9), stats.poisson.ppf(0.9, forecast.mean), atol=0.5)
+    below, up_to = stats.poisson.cdf(
+        forecast.quantile(0.9).iloc[0].round() + np.array([-1, 0]), forecast.mean
+    )
+    noise = 3 * (0.9 * 0.1 / Counts.forecast_paths) ** 0.5
+    assert below - noise < 0.9 < up_to + noise
 
 
 def test_a_file_needs_the_class_of_its_model(tmp_path):
