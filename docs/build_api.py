@@ -53,9 +53,8 @@ def render():
             item = getattr(module, name)
             if inspect.ismodule(item):
                 continue
-            built_by_users = inspect.isfunction(item) or (
-                hasattr(item, "fit") and not inspect.isabstract(item)
-            )
+            is_model = hasattr(item, "fit") and item not in (jts.Forecaster, jts.LikelihoodModel)
+            built_by_users = inspect.isfunction(item) or is_model or item in (jts.Normal, jts.StudentT)
             call = signature(item) if built_by_users else ""
             parts.append(f"### `{module.__name__}.{name}{call}`\n\n{markdown(item.__doc__)}")
             if inspect.isclass(item) and issubclass(item, Record) and item is not jts.Parameters:

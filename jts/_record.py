@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, dataclass_transform
 import jax
 import numpy as np
 
-from jts._tables import axes_of, names_along, record_frame
+from jts._tables import AnyLabels, axes_of, names_along, record_frame
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -133,12 +133,12 @@ class Parameters(Record):
     one_row_per_series = True
 
 
-def labels_of(batch: object) -> Any:
+def labels_of(batch: object) -> AnyLabels:
     """The `Labels` or `Names` of a result; None if it has none."""
     return batch._labels if isinstance(batch, Batch) else None
 
 
-def with_labels[B: Batch](batch: B, labels: Any) -> B:
+def with_labels[B: Batch](batch: B, labels: AnyLabels) -> B:
     """A copy with these labels. The fields of a concrete `Record` become pandas data if the labels are."""
     if not isinstance(batch, Record):
         copy = batch if labels is batch._labels else dataclasses.replace(batch)
@@ -172,7 +172,7 @@ def describe_batch(shape: tuple[int, ...]) -> str:
     return f"{math.prod(shape):,} series" + (f" in shape {shape}" if len(shape) > 1 else "")
 
 
-def _take[B: Batch](arrays: B, labels: Any, positions: Any) -> B:
+def _take[B: Batch](arrays: B, labels: AnyLabels, positions: Any) -> B:
     taken = jax.tree.map(lambda leaf: _pick(leaf, positions), arrays)
     return taken if labels is None else with_labels(taken, labels.take(positions))
 

@@ -13,22 +13,24 @@ from jts._extras import require
 if TYPE_CHECKING:
     import pandas as pd
 
+type AnyLabels = Any  # The `Labels` or `Names` of the layer above, or None.
+
 VARIABLE_AXES = ("variable", "equation", "response", "shock", "other")
 _COUNTED_FROM_ONE = ("step", "relation", "season", "root")
 
 
-def names_along(labels: Any, axis: str) -> Any:
+def names_along(labels: AnyLabels, axis: str) -> Any:
     """The "series", "variables" or "regressors" of `Labels` or `Names`; None if there are none."""
     names = getattr(labels, axis, None)
     return names if names is not None and len(names) else None
 
 
-def is_dated(labels: Any) -> bool:
+def is_dated(labels: AnyLabels) -> bool:
     """Whether these are the `Labels` of pandas data, which cover time too."""
     return hasattr(labels, "stamps")
 
 
-def axis_names(axis: str, size: int, labels: Any) -> Sequence:
+def axis_names(axis: str, size: int, labels: AnyLabels) -> Sequence:
     """What to call the entries along an axis: the user's labels if there are any."""
     if axis in VARIABLE_AXES or axis == "regressor":
         given = names_along(labels, "regressors" if axis == "regressor" else "variables")
@@ -50,7 +52,7 @@ def axes_of(record: Any) -> dict[str, tuple[str, ...]]:
     return {name: axes for name, axes in declared.items() if axes is not None}
 
 
-def entry_names(field: str, axes: Sequence[str], sizes: Sequence[int], labels: Any) -> list[str]:
+def entry_names(field: str, axes: Sequence[str], sizes: Sequence[int], labels: AnyLabels) -> list[str]:
     """A name such as `ar.L1` for each entry of a field, in row-major order."""
     parts = list(itertools.product(*(axis_names(a, n, labels) for a, n in zip(axes, sizes))))
     names = [".".join([field, *map(str, part)]) for part in parts]
@@ -59,7 +61,7 @@ def entry_names(field: str, axes: Sequence[str], sizes: Sequence[int], labels: A
     return names
 
 
-def names_of_entries(record: Any, labels: Any) -> list[str]:
+def names_of_entries(record: Any, labels: AnyLabels) -> list[str]:
     """`entry_names` for every field of a record."""
     depth = len(record.batch_shape)
     fields = (
@@ -68,14 +70,14 @@ def names_of_entries(record: Any, labels: Any) -> list[str]:
     return [name for field in fields for name in entry_names(*field, labels)]
 
 
-def flatten_fields(record: Any, labels: Any) -> dict[str, np.ndarray]:
+def flatten_fields(record: Any, labels: AnyLabels) -> dict[str, np.ndarray]:
     """Every entry of a record under its name, each with the batch's shape."""
     depth, values = len(record.batch_shape), (np.asarray(getattr(record, field)) for field in axes_of(record))
     entries = (value[(..., *index)] for value in values for index in np.ndindex(value.shape[depth:]))
     return dict(zip(names_of_entries(record, labels), entries))
 
 
-def product_index(batch: Sequence[int], axes: Sequence[str], sizes: Sequence[int], labels: Any) -> Any:
+def product_index(batch: Sequence[int], axes: Sequence[str], sizes: Sequence[int], labels: AnyLabels) -> Any:
     """The pandas index that runs over the batch and then over `axes`."""
     pd = require("pandas", "pandas")
     levels = [pd.RangeIndex(size, name="series") for size in batch]
@@ -92,13 +94,13 @@ def product_index(batch: Sequence[int], axes: Sequence[str], sizes: Sequence[int
     )
 
 
-def series_frame(columns: dict[str, Any], batch: Sequence[int], labels: Any) -> "pd.DataFrame":
+def series_frame(columns: dict[str, Any], batch: Sequence[int], labels: AnyLabels) -> "pd.DataFrame":
     """A table with a row for each series."""
     flat = {name: np.reshape(value, math.prod(batch)) for name, value in columns.items()}
     return require("pandas", "pandas").DataFrame(flat, product_index(batch, (), (), labels))
 
 
-def record_frame(record: Any, labels: Any) -> "pd.DataFrame":
+def record_frame(record: Any, labels: AnyLabels) -> "pd.DataFrame":
     """A row for each entry of the first field, and a column for each field with the same axes."""
     if record.one_row_per_series:
         return series_frame(flatten_fields(record, labels), record.batch_shape, labels)
@@ -109,7 +111,7 @@ def record_frame(record: Any, labels: Any) -> "pd.DataFrame":
     )
 
 
-def columns_frame(arrays: dict[str, Any], axes: tuple[str, ...], labels: Any) -> "pd.DataFrame":
+def columns_frame(arrays: dict[str, Any], axes: tuple[str, ...], labels: AnyLabels) -> "pd.DataFrame":
     """A column for each of several arrays of one shape, which ends in `axes`."""
     pd = require("pandas", "pandas")
     columns = {name: np.asarray(array) for name, array in arrays.items()}
@@ -121,7 +123,7 @@ def columns_frame(arrays: dict[str, Any], axes: tuple[str, ...], labels: Any) ->
     return pd.DataFrame({name: value.ravel() for name, value in columns.items()}, index)
 
 
-def matrix_frame(matrices: np.ndarray, names: Sequence[str], labels: Any) -> "pd.DataFrame":
+def matrix_frame(matrices: np.ndarray, names: Sequence[str], labels: AnyLabels) -> "pd.DataFrame":
     """A square matrix whose rows and columns have these names, or one for each series."""
     pd = require("pandas", "pandas")
     index = columns = pd.Index(names, name="parameter")

@@ -1,7 +1,6 @@
 """Lets `jax.export` serialise functions that take or return the parameters and results of jts."""
 
 import json
-from typing import Any
 
 import jax
 
@@ -25,9 +24,9 @@ def register_types() -> None:
             )
 
 
-def _to_bytes(static: Any) -> bytes:
+def _to_bytes(static: tuple) -> bytes:
     return json.dumps(encode(static, {})).encode()
 
 
-def _from_bytes(text: bytes) -> Any:
+def _from_bytes(text: bytes) -> tuple:
     return decode(json.loads(text), {})

@@ -19,7 +19,7 @@ File = str | os.PathLike | IO[bytes]
 _DAMAGE = (*archives.DAMAGE, KeyError, TypeError, AttributeError, ValueError)
 
 
-def save(file: File, fit: Any) -> None:
+def save(file: File, fit: Batch) -> None:
     """Writes a fit, with its data and labels, to a path or a binary file.
 
     A path is replaced atomically: a reader sees the old file or the new one, never a part. The file keeps its
@@ -29,7 +29,7 @@ def save(file: File, fit: Any) -> None:
         raise TypeError(
             f"`save` takes the file first and a jts fit second; got {type(fit).__name__} as the fit."
         )
-    arrays: dict[str, Any] = {}
+    arrays: dict[str, np.ndarray] = {}
     content = {"value": encode(without_labels(fit), arrays), "labels": encode(labels_of(fit), arrays)}
     header = json.dumps({"format": "jts", "version": schema.FORMAT_VERSION, **content})
     arrays["header"] = np.frombuffer(header.encode(), np.uint8)
@@ -64,7 +64,9 @@ def read(file: File, complete: Callable[[dict[str, Any], int], dict[str, Any]]) 
     )
 
 
-def encode(value: Any, arrays: dict[str, Any], layouts: dict[type, schema.Layout] | None = None) -> Node:
+def encode(
+    value: Any, arrays: dict[str, np.ndarray], layouts: dict[type, schema.Layout] | None = None
+) -> Node:
     """A description of `value` for JSON. Its arrays go into `arrays`."""
     layouts = {} if layouts is None else layouts
     if isinstance(value, np.ndarray | np.generic | jax.Array):

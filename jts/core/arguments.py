@@ -5,6 +5,9 @@ import numbers
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+import optax
+
 from jts._execution.execute import Operand, common_batch, namespace
 from jts._frames import checks, matching
 from jts._frames.data import Data
@@ -14,10 +17,12 @@ from jts._record import Record, labels_of, take_series, without_labels
 from jts._tables import VARIABLE_AXES, axes_of, names_along
 from jts._types import UserData
 
-Shapes = Mapping[str, tuple[Any, ...]]
+Shapes = Mapping[str, tuple[Any, ...]]  # Sizes, or None where any will do.
 
 
-def read_settings(optimizer: Any, max_steps: int | None, tol: float | None) -> Settings:
+def read_settings(
+    optimizer: optax.GradientTransformation | None, max_steps: int | None, tol: float | None
+) -> Settings:
     if optimizer is not None and not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
         raise TypeError(
             f"`optimizer` must be an optax transformation, such as optax.adam(0.05); got {optimizer!r}."
@@ -29,7 +34,7 @@ def read_settings(optimizer: Any, max_steps: int | None, tol: float | None) -> S
     return Settings(optimizer, max_steps, tol)
 
 
-def conform[P: Record](cls: type[P], values: Mapping[str, Any], shapes: Shapes) -> P:
+def conform[P: Record](cls: type[P], values: Mapping[str, UserData], shapes: Shapes) -> P:
     """A record whose fields end in `shapes`, where None is any size, and share one batch shape."""
     return cls(**with_one_batch({name: as_real(value, name) for name, value in values.items()}, shapes)[0])
 
@@ -55,7 +60,7 @@ def with_one_batch(arrays: dict[str, Any], shapes: Shapes) -> tuple[dict[str, An
 
 
 def read_params[P: Record](
-    params: Any, cls: type[P], shapes: Shapes, data: Data | None = None, name: str = "params"
+    params: object, cls: type[P], shapes: Shapes, data: Data | None = None, name: str = "params"
 ) -> Operand:
     """Checks parameters against the model, and matches labelled ones to labelled data."""
     if not isinstance(params, cls):
@@ -76,7 +81,7 @@ def read_params[P: Record](
     return Operand(arrays, arrays.batch_shape)
 
 
-def _reordered[P: Record](params: P, axes: tuple[str, ...], order: Any) -> P:
+def _reordered[P: Record](params: P, axes: tuple[str, ...], order: np.ndarray) -> P:
     """The parameters with their entries along each of these axes in another order."""
     fields = {}
     for field, names in axes_of(params).items():

@@ -4,7 +4,8 @@ import contextlib
 import contextvars
 import warnings
 from collections.abc import Iterator
-from typing import Any
+
+from jax import Array
 
 from jts._execution.execute import is_concrete, namespace
 from jts._optimize.status import Status, is_converged
@@ -23,12 +24,12 @@ class FitWarning(UserWarning):
     """Some series of an eager call failed; their `status` says why."""
 
 
-def count_statuses(status: Any) -> dict[Status, int]:
+def count_statuses(status: Array) -> dict[Status, int]:
     counts = {member: int((status == member.value).sum()) for member in Status}
     return {member: count for member, count in counts.items() if count}
 
 
-def describe_statuses(status: Any) -> str:
+def describe_statuses(status: Array) -> str:
     return ", ".join(f"{count:,} {member.name}" for member, count in count_statuses(status).items())
 
 
@@ -42,7 +43,7 @@ def reported_later() -> Iterator[None]:
         _SILENCED.reset(token)
 
 
-def warn_of_failures(status: Any, stacklevel: int) -> None:
+def warn_of_failures(status: Array, stacklevel: int) -> None:
     if _SILENCED.get() or not is_concrete(status):
         return
     if failed := status.size - int(namespace(status).count_nonzero(is_converged(status))):

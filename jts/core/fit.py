@@ -271,7 +271,7 @@ class Fit[P: Parameters, F: Forecast](Batch, abc.ABC):
             return f"{name}({self.model})"
         length = self._y.shape[len(self.batch_shape)]
         text = f"{name}({self.model}, {describe_batch(self.batch_shape)} of length {length:,}"
-        return f"{text}, {describe_statuses(status)})" if is_concrete(status) else f"{text})"
+        return f"{text}, {describe_statuses(self._estimate.status)})" if is_concrete(status) else f"{text})"
 
     @property
     def _dynamics(self) -> Dynamics[P]:

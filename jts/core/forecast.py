@@ -30,7 +30,7 @@ SCORES = np.linspace(-3, 3, 25)  # Those of `Forecast.quantiles`.
 _NORMAL: Any = math.inf  # The degrees of freedom of the normal distribution.
 
 
-def _interpolated(quantiles: Array, z: Any) -> Array:
+def _interpolated(quantiles: Array, z: Array | float) -> Array:
     xp = namespace(quantiles, z)
     position = xp.asarray((z - float(SCORES[0])) / float(SCORES[1] - SCORES[0]), quantiles.dtype)
     below = xp.clip(xp.floor(position), 0, len(SCORES) - 2)
@@ -38,18 +38,18 @@ def _interpolated(quantiles: Array, z: Any) -> Array:
     return lower + (position - below) * (upper - lower)
 
 
-def normal_quantile(level: Any) -> Any:
+def normal_quantile(level: Array | float) -> Array | float:
     """The z for which [-z, z] has probability `level`."""
     return _probit((1 + checks.probability(level, "level")) / 2)
 
 
-def _one_probability(value: Any, name: str) -> Any:
+def _one_probability(value: Array | float, name: str) -> Array | float:
     if not isinstance(value, numbers.Real | jax.Array) or getattr(value, "shape", ()) != ():
         raise TypeError(f"`{name}` must be one number; got {value!r}. `to_frame` takes several levels.")
     return checks.probability(value, name)
 
 
-def _probit(probability: Any) -> Any:
+def _probit(probability: Array | float) -> Array | float:
     if isinstance(probability, jax.Array):
         return jax.scipy.special.ndtri(probability)
     return NormalDist().inv_cdf(probability)
@@ -84,7 +84,7 @@ class Forecast(Record):
         lower, upper = self._at_scores(normal_quantile(_one_probability(level, "level")), [-1, 1])
         return self._like_mean(lower), self._like_mean(upper)
 
-    def _at_scores(self, z: Any, signs: list[int]) -> list[Array]:
+    def _at_scores(self, z: Array | float, signs: list[int]) -> list[Array]:
         """The quantiles that have the probabilities of the normal ones, `sign * z`."""
         arrays = without_labels(self)
         if arrays.quantiles is not None:

@@ -5,7 +5,6 @@ the library of the arrays.
 """
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -16,13 +15,14 @@ from numpy.polynomial import chebyshev
 from scipy import special
 
 from jts._kernels.floats import epsilon, safe_sqrt
+from jts._types import Namespace
 
 _FEWEST_FOR_A_VARIANCE = 3.0  # The variance is infinite at two degrees of freedom.
 _NEARLY_NORMAL = 1000  # With more, the incomplete beta function loses more digits than a normal score.
 _NORMAL_RANGE = -0.2, 8.4  # The normal quantile of any probability in float64, with room at both ends.
 
 
-def variance_ratio(xp: Any, inverse_df: Any) -> Any:
+def variance_ratio(xp: Namespace, inverse_df: Array) -> Array:
     """The variance over the squared scale, which is held at three for fewer degrees of freedom."""
     return 1 / (1 - 2 * xp.minimum(inverse_df, 1 / _FEWEST_FOR_A_VARIANCE))
 
@@ -46,7 +46,7 @@ def std_and_df(squared_scale: Array, inverse_df: Array) -> tuple[Array, Array]:
     return jnp.where(known, std, jnp.nan), jnp.where(known, df, jnp.nan)
 
 
-def quantile(xp: Any, z: Any, inverse_df: Any) -> Any:
+def quantile(xp: Namespace, z: Array | float, inverse_df: Array) -> Array:
     """The quantile that has the probability of the normal one, `z`.
 
     JAX has no inverse of this distribution, and SciPy's takes ten times as long as a forecast. So it comes

@@ -39,13 +39,13 @@ class Recursion[P: Parameters](abc.ABC):
         """The state before the first observation, as any pytree. The data is as in `starting_params`."""
 
     @abc.abstractmethod
-    def step(self, params: P, state: Any, y: Array, exog: Array) -> tuple[Distribution, Tree]:
+    def step(self, params: P, state: Tree, y: Array, exog: Array) -> tuple[Distribution, Tree]:
         """The distribution of the next point, and the state once that point has turned out to be `y`.
 
         `y` is a number, never NaN, on which the distribution must not depend. `exog` is (m,).
         """
 
-    def step_through_gap(self, params: P, state: Any, exog: Array) -> Tree | None:
+    def step_through_gap(self, params: P, state: Tree, exog: Array) -> Tree | None:
         """Optional: the state after a missing point. By default that point is taken to equal its mean."""
         return None
 

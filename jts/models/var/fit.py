@@ -200,7 +200,7 @@ class VectorFit[P: Parameters](LinearFit[P, VectorForecast]):
     def _groups(self, cause: Variables, effect: Variables) -> tuple[tuple[int, ...], tuple[int, ...]]:
         names = [] if self._labels is None else list(self._labels.variables)
 
-        def position(key: Any, argument: str) -> int:
+        def position(key: Variables, argument: str) -> int:
             if key in names:
                 return names.index(key)
             if isinstance(key, int | np.integer) and -self._k <= key < self._k:
@@ -209,7 +209,7 @@ class VectorFit[P: Parameters](LinearFit[P, VectorForecast]):
                 f"`{argument}` must name variables among {names or list(range(self._k))}; got {key!r}."
             )
 
-        def positions(keys: Any, argument: str) -> tuple[int, ...]:
+        def positions(keys: Variables, argument: str) -> tuple[int, ...]:
             several = np.ndim(keys) and not (isinstance(keys, tuple) and keys in names)
             return tuple(sorted({position(key, argument) for key in (keys if several else [keys])}))
 
