@@ -18,12 +18,17 @@ from jts.core.forecast import Forecast, VectorForecast
 from jts.core.protocols import Fitted, Forecaster
 from jts.core.series_fit import SeriesFit
 from jts.core.stepwise.model import LikelihoodModel
+from jts.core.stepwise.recursion import Candidate
 from jts.models.arima.auto import AutoARIMA
 from jts.models.arima.auto_fit import AutoARIMAFit
 from jts.models.arima.fit import ARIMAFit
-from jts.models.arima.model import AR, ARIMA, ARMA, MA
+from jts.models.arima.model import AR, ARIMA, ARMA, MA, Naive
 from jts.models.arima.spec import ARIMAParams
+from jts.models.ets.fit import AutoETSFit, ETSComponents, ETSFit
+from jts.models.ets.model import ETS, AutoETS, AutoETSParams
+from jts.models.ets.recursion import ETSParams
 from jts.models.linear import Roots
+from jts.models.theta import Theta, ThetaParams
 from jts.models.var.error_correction import VECMParams
 from jts.models.var.fit import VARFit, VECMFit
 from jts.models.var.varma import VAR, VARMA
@@ -38,6 +43,7 @@ __all__ = [
     "AR",
     "ARIMA",
     "ARMA",
+    "ETS",
     "MA",
     "VAR",
     "VARMA",
@@ -46,8 +52,15 @@ __all__ = [
     "ARIMAParams",
     "AutoARIMA",
     "AutoARIMAFit",
+    "AutoETS",
+    "AutoETSFit",
+    "AutoETSParams",
     "Backtest",
+    "Candidate",
     "Distribution",
+    "ETSComponents",
+    "ETSFit",
+    "ETSParams",
     "EWMStream",
     "Fit",
     "FitWarning",
@@ -55,12 +68,15 @@ __all__ = [
     "Forecast",
     "Forecaster",
     "LikelihoodModel",
+    "Naive",
     "Normal",
     "Parameters",
     "Roots",
     "SeriesFit",
     "Status",
     "StudentT",
+    "Theta",
+    "ThetaParams",
     "VARFit",
     "VARParams",
     "VECMFit",

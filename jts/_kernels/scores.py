@@ -9,7 +9,7 @@ from collections.abc import Callable
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jts._backend import loops
+from jts._backend import loops, platforms
 from jts._backend.hoisting import hoisted
 from jts._kernels.derivatives import push_forward, value_and_jacobian
 from jts._kernels.products import from_triangle, inner_products, row_sums
@@ -39,7 +39,7 @@ def evaluate(log_densities: Callable[[Array], Array], x: Array, logarithmic: Arr
 
 def evaluate_by_steps(
     begin: Callable[[Array], tuple[Tree, Array]],
-    step: Callable[[Tree, Array, Tree], tuple[Array, Array]],
+    step: Callable[[Tree, Array, Tree], tuple[Array, Array, Array | None]],
     x: Array,
     logarithmic: Array,
     points: Tree,
@@ -47,23 +47,24 @@ def evaluate_by_steps(
 ) -> Evaluation:
     """`evaluate` for a recursion over `points[start:]`, as running sums that store nothing over time.
 
-    `begin(x)` gives the parameters and the first state, and `step(params, state, point)` the next state and
-    the point's log density.
+    `begin(x)` gives the parameters and the first state. `step(params, state, point)` gives the next state,
+    the point's log density, and None or a vector whose slopes have Fisher's information as outer products.
     """
     (params, state), (params_slopes, state_slopes) = value_and_jacobian(begin, x)
-    size = len(x)
+    size, is_packed = len(x), platforms.current().side_by_side  # A CPU prefers whole rows to a triangle.
 
-    def add(carry: tuple[Array, Array, Array], point: Tree) -> tuple[tuple[Array, Array, Array], None]:
-        state, state_slopes, sums = carry
-        (state, value), (state_slopes, slopes) = push_forward(
+    def add(carry: Tree, point: Tree) -> tuple[Tree, None]:
+        state, state_slopes, loss, gradient, curvature = carry
+        (state, value, _), (state_slopes, slopes, factors) = push_forward(
             lambda params, state: step(params, state, point), (params, state), (params_slopes, state_slopes)
         )
-        tempered = _tempered(slopes, logarithmic)
-        triangle = (tempered[i] * tempered[i:] for i in range(size))
-        return (state, state_slopes, sums + jnp.concatenate([-value[None], -slopes, *triangle])), None
+        for row in [_tempered(slopes, logarithmic)] if factors is None else factors.T:
+            curvature += (
+                jnp.concatenate([row[i] * row[i:] for i in range(size)]) if is_packed else row[:, None] * row
+            )
+        return (state, state_slopes, loss - value, gradient - slopes, curvature), None
 
-    first = state, state_slopes, jnp.zeros((size + 1) * (size + 2) // 2, x.dtype)
-    sums = loops.scan_while(lambda _: jnp.bool_(True), hoisted(add, first, points), first, points, start)[0][
-        2
-    ]
-    return sums[0], sums[1 : size + 1], from_triangle(sums[size + 1 :], size)
+    blank = jnp.zeros(size * (size + 1) // 2 if is_packed else (size, size), x.dtype)
+    first = state, state_slopes, jnp.zeros((), x.dtype), jnp.zeros_like(x), blank
+    last, _ = loops.scan_while(lambda _: jnp.bool_(True), hoisted(add, first, points), first, points, start)
+    return last[2], last[3], from_triangle(last[4], size) if is_packed else last[4]

@@ -36,7 +36,7 @@ class Strategy[Data, Progress](NamedTuple):
         after_run: (data, progress, the minimum found) to the next progress and `Run`.
         state_size: The size of the filter's state, from which an accelerator chooses its number of lanes.
         is_hopeless: (progress, the run's best point) to whether to give the run up.
-        loss: (data, x) to the loss alone, for optimisers that search along a line.
+        loss: (data, progress, x) to the loss alone, for optimisers that search along a line.
     """
 
     evaluators: Sequence[Callable[[Data, Progress, Array], Evaluation]]
@@ -44,7 +44,7 @@ class Strategy[Data, Progress](NamedTuple):
     after_run: Callable[[Data, Progress, Minimum], tuple[Progress, Run]]
     state_size: int
     is_hopeless: Callable[[Progress, Minimum], Array | bool] = lambda progress, best: False
-    loss: Callable[[Data, Array], Array] | None = None
+    loss: Callable[[Data, Progress, Array], Array] | None = None
 
 
 class _Lane[Progress](NamedTuple):
@@ -75,7 +75,7 @@ def drive[Data, Progress](
             if isinstance(kind, int)
             else partial(lax.switch, kind, strategy.evaluators)
         )
-        loss = None if strategy.loss is None else partial(strategy.loss, data)
+        loss = None if strategy.loss is None else partial(strategy.loss, data, lane.progress)
         search = take_step(settings, lane.search, evaluate(data, lane.progress, lane.search.x), nobs, loss)
         return lax.cond(
             search.done | strategy.is_hopeless(lane.progress, search.best),

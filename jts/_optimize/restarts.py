@@ -77,7 +77,7 @@ def best_minimum[Data](
         after_run,
         problem.state_size,
         lambda progress, best: _cannot_overtake(progress.leader, best),
-        lambda known, x: problem.loss(known[0], x),
+        lambda known, _, x: problem.loss(known[0], x),
     )
     first = _Progress(jnp.int32(0), nothing), Run(starts[0], tolerance, wanted)
     progress, calls = drive(settings, strategy, (data, starts, n_runs), nobs, *first)
@@ -87,8 +87,13 @@ def best_minimum[Data](
 def _cannot_overtake(leader: Minimum, best: Minimum) -> Array:
     gap = best.value - leader.value
     returned = (gap > 0) & (jnp.abs(best.x - leader.x).max() < _SAME_PLACE)
+    return returned | cannot_close(gap, best)
+
+
+def cannot_close(gap: Array, best: Minimum) -> Array:
+    """Whether a run that has reached `best` will hardly lower its loss by `gap` more."""
     far_behind = (gap > _FAR_BEHIND + _PROMISE_FACTOR * best.remaining) & (best.steps >= _UNINFORMATIVE_STEPS)
-    return returned | far_behind | (gap + _TIE > _PLATEAU * best.remaining)
+    return far_behind | (gap + _TIE > _PLATEAU * best.remaining)
 
 
 def _is_sharp(minimum: Minimum, leading: int) -> Array:

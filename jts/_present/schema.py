@@ -19,6 +19,7 @@ class Entry(NamedTuple):
 
 
 _FIT = "model estimate=_estimate y=_y exog=_exog last_update=_last_update is_updated=_is_updated"
+_ETS = "alpha beta gamma phi initial_level initial_trend initial_season sigma"
 _BACKTEST = "forecast std actual origin status df quantiles"
 
 TYPES = {
@@ -34,7 +35,7 @@ TYPES = {
     "roots": Entry("jts.models.linear:Roots", "ar ma"),
     "series_fit": Entry("jts.core.series_fit:SeriesFit", _FIT),
     "stepwise.details": Entry(
-        "jts.core.stepwise.dynamics:StepwiseDetails", "nobs raw directions at_bound dropped"
+        "jts.core.stepwise.dynamics:StepwiseDetails", "nobs raw directions held at_bound dropped"
     ),
     "arima": Entry("jts.models.arima.model:ARIMA", "order seasonal_order trend"),
     "arima.params": Entry(
@@ -64,6 +65,17 @@ TYPES = {
         "jts.models.var.error_correction:VECMParams", "alpha beta gamma intercept trend seasonal exog cov"
     ),
     "vecm.fit": Entry("jts.models.var.fit:VECMFit", _FIT),
+    "ets": Entry("jts.models.ets.model:ETS", "error trend season season_length"),
+    "ets.params": Entry("jts.models.ets.recursion:ETSParams", _ETS),
+    "ets.fit": Entry("jts.models.ets.fit:ETSFit", _FIT),
+    "ets.components": Entry("jts.models.ets.fit:ETSComponents", "level trend season"),
+    "auto_ets": Entry("jts.models.ets.model:AutoETS", "season_length"),
+    "auto_ets.params": Entry(
+        "jts.models.ets.model:AutoETSParams", _ETS + " multiplicative_error multiplicative_season"
+    ),
+    "auto_ets.fit": Entry("jts.models.ets.fit:AutoETSFit", _FIT),
+    "theta": Entry("jts.models.theta:Theta", "season_length"),
+    "theta.params": Entry("jts.models.theta:ThetaParams", "alpha weight initial_level sigma"),
     "order_selection": Entry("jts.models.var.selection:OrderSelection", "aic bic hqic fpe table nobs status"),
     "johansen_test": Entry(
         "jts.models.var.johansen:JohansenTest",

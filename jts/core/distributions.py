@@ -55,6 +55,12 @@ class Normal:
     def sample(self, key: Array) -> Array:
         return self.loc + self.deviation(*_two_uniforms(key, self.loc, self.scale))
 
+    def fisher_factors(self) -> Array:
+        """Numbers whose slopes have Fisher's information as their outer products."""
+        return jnp.stack(
+            [self.loc * (1 / jax.lax.stop_gradient(self.scale)), math.sqrt(2) * jnp.log(self.scale)]
+        )
+
     def deviation(self, u: Array, v: Array) -> Array:
         """By the method of Box and Muller (1958)."""
         return self.scale * jnp.sqrt(-2 * jnp.log1p(-u)) * jnp.cos(math.pi * v)

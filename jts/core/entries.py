@@ -1,9 +1,11 @@
 """The entries of parameter records: which are fixed, and which belong to a regressor."""
 
 import dataclasses
+from collections.abc import Collection
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jts._record import Parameters
@@ -21,6 +23,11 @@ def fixed_entries[P: Parameters](params: P, fixed: Fixed) -> P:
     """A record like `params` that marks what is fixed."""
     none = jax.tree.map(lambda x: jnp.zeros(x.shape, bool), params)
     return dataclasses.replace(none, **{name: ~jnp.isnan(x) for name, x in fixed.items()})
+
+
+def named_entries(params: Parameters, names: Collection[str]) -> np.ndarray:
+    """Marks the flattened entries of the fields with these names."""
+    return np.concatenate([np.full(getattr(params, name).size, name in names) for name in axes_of(params)])
 
 
 def along_regressors[P: Parameters](params: P, marked: Array) -> P:

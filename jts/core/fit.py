@@ -373,11 +373,17 @@ class Fit[P: Parameters, F: Forecast](Batch, abc.ABC):
 
     def _batch_tables(self) -> list[Table]:
         counts = sorted(count_statuses(self._estimate.status).items(), key=lambda item: -item[1])
+        names = {name: x for name, x in self._chosen().items() if x.dtype.kind == "U"}
+        numbers = {name: x for name, x in self._chosen().items() if name not in names}
         statistics = {"log-likelihood": self.log_likelihood, "AIC": self.aic, "observations": self.nobs}
         return [
             count_table("", "status", {status.name: count for status, count in counts}),
             self._dropped_table(),
-            spread_table(self._chosen() | self._named(self._estimate.params), statistics),
+            *(
+                count_table("", name, dict(zip(*np.unique(x, return_counts=True))))
+                for name, x in names.items()
+            ),
+            spread_table(numbers | self._named(self._estimate.params), statistics),
         ]
 
     def _chosen(self) -> dict[str, np.ndarray]:

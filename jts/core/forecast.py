@@ -24,18 +24,18 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
-SCORES = np.linspace(-3, 3, 25)  # Those of `Forecast.quantiles`.
-
-
+_LOWER_HALF = np.array([0.001, 0.005, 0.01, 0.025, *np.arange(1, 10) / 20])
+PROBABILITIES = np.concatenate([_LOWER_HALF, [0.5], 1 - _LOWER_HALF[::-1]])  # Those of `Forecast.quantiles`.
+SCORES = np.array([NormalDist().inv_cdf(probability) for probability in PROBABILITIES])
 _NORMAL: Any = math.inf  # The degrees of freedom of the normal distribution.
 
 
 def _interpolated(quantiles: Array, z: Array | float) -> Array:
     xp = namespace(quantiles, z)
-    position = xp.asarray((z - float(SCORES[0])) / float(SCORES[1] - SCORES[0]), quantiles.dtype)
-    below = xp.clip(xp.floor(position), 0, len(SCORES) - 2)
-    lower, upper = (xp.take(quantiles, below.astype(np.int32) + step, -1) for step in (0, 1))
-    return lower + (position - below) * (upper - lower)
+    scores, z = xp.asarray(SCORES, quantiles.dtype), xp.asarray(z, quantiles.dtype)
+    below = xp.clip((scores <= z).sum() - 1, 0, len(SCORES) - 2)
+    lower, upper = (xp.take(quantiles, below + step, -1) for step in (0, 1))
+    return lower + (z - scores[below]) / (scores[below + 1] - scores[below]) * (upper - lower)
 
 
 def normal_quantile(level: Array | float) -> Array | float:
@@ -61,8 +61,8 @@ class Forecast(Record):
     It is Student's t with this `mean`, standard deviation and degrees of freedom `df`, which are infinite
     for the normal distribution. Below three, `std` stands for the same multiple of the scale as at three.
 
-    Any other distribution has NaN for `df`, and a last axis of `quantiles` at the normal scores -3, -2.75,
-    ..., 3. Further quantiles lie on the lines through those.
+    Any other distribution has NaN for `df`, and a last axis of `quantiles` at 0.1%, 0.5%, 1%, 2.5%, 5%, 10%,
+    15% and so on, symmetrically, to 99.9%. Others lie on the lines through those, over normal scores.
 
     Example:
         >>> forecast = jts.AR(0).fit([3, 5, 4, 6, 8, 7]).forecast(1)

@@ -71,8 +71,8 @@ class Likelihood[P: Parameters](abc.ABC):
     """How to maximise a model's likelihood: a hashable object whose methods are functions of one series."""
 
     @abc.abstractmethod
-    def plan(self, settings: Settings, given: Given, start: Tree) -> Plan:
-        """Prepares a search from the user's `start` or, if that is None, from the model's own."""
+    def search(self, settings: Settings, given: Given, start: Tree) -> Solution:
+        """Searches from the user's `start` or, if that is None, from the model's own."""
 
     @abc.abstractmethod
     def objective(self) -> Objective:
@@ -83,16 +83,24 @@ class Likelihood[P: Parameters](abc.ABC):
         """Filters the series at `solution.x`, for its parameters, likelihood and last state."""
 
 
+class RestartedLikelihood[P: Parameters](Likelihood[P]):
+    """One whose search keeps the best maximum from several starts."""
+
+    @abc.abstractmethod
+    def plan(self, settings: Settings, given: Given, start: Tree) -> Plan: ...
+
+    def search(self, settings: Settings, given: Given, start: Tree) -> Solution:
+        plan = self.plan(settings, given, start)
+        starts = plan.starts[: None if settings.restarts else 1]
+        minimum, evaluations = best_minimum(
+            settings, plan.problem, plan.data, plan.nobs, starts, wanted=plan.wanted, n_runs=plan.n_runs
+        )
+        return plan.judge(minimum)._replace(evaluations=evaluations)
+
+
 @per_series
-def search[P: Parameters](
-    likelihood: Likelihood[P], settings: Settings, given: Given, start: Tree
-) -> Solution:
-    plan = likelihood.plan(settings, given, start)
-    starts = plan.starts[: None if settings.restarts else 1]
-    minimum, evaluations = best_minimum(
-        settings, plan.problem, plan.data, plan.nobs, starts, wanted=plan.wanted, n_runs=plan.n_runs
-    )
-    return plan.judge(minimum)._replace(evaluations=evaluations)
+def search(likelihood: Likelihood, settings: Settings, given: Given, start: Tree) -> Solution:
+    return likelihood.search(settings, given, start)
 
 
 def following_the_data[P: Parameters](

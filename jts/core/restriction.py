@@ -25,7 +25,7 @@ from jts.core import engine
 from jts.core.dynamics import Dynamics
 from jts.core.entries import Fixed, fixed_entries, with_fixed
 from jts.core.estimate import Estimate
-from jts.core.maximization import Given, Likelihood, Plan, Solution
+from jts.core.maximization import Given, Plan, RestartedLikelihood, Solution
 
 
 class Coordinates(NamedTuple):
@@ -36,7 +36,7 @@ class Coordinates(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Restricted[P: Parameters](Likelihood[P]):
+class Restricted[P: Parameters](RestartedLikelihood[P]):
     """The `start` of this search is the estimate without restrictions."""
 
     dynamics: Dynamics[P]

@@ -1,7 +1,7 @@
 """The methods that the author of a model writes, and how the engine calls them."""
 
 import abc
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import jax
@@ -20,15 +20,27 @@ from jts.core.stepwise import bounds
 _NOMINAL_LENGTH = 32  # Of the series from which shapes are found when there is no data.
 
 
+class Candidate[P: Parameters](NamedTuple):
+    """A start, with the names of the fields that stay as they are in it. One that holds NaN is skipped."""
+
+    params: P
+    held: tuple[str, ...] = ()
+
+
 class Recursion[P: Parameters](abc.ABC):
     """The part of a `LikelihoodModel` that its author writes, for one series and in JAX."""
 
     params_type: ClassVar[Any]
-    forecast_paths: ClassVar[int] = 1200
+    forecast_paths: ClassVar[int | None] = 1200
+
+    @property
+    def constants(self) -> Mapping[str, float]:
+        """Optional: the fields of the parameters that this model lacks, with values that turn them off."""
+        return {}
 
     @abc.abstractmethod
-    def starting_params(self, y: Series, exog: Regressors) -> P | Sequence[P]:
-        """Where the search begins, or a list of places to try.
+    def starting_params(self, y: Series, exog: Regressors) -> P | list[P] | list[Candidate[P]]:
+        """Where the search begins, or a list of places to try, among which AICc chooses.
 
         `y`, (T,), begins with its first observation. It is NaN in its gaps and may end in NaN as padding, so
         use `jnp.nanmean` and the like, and not its length. `exog` is (T, m), and zero where `y` is NaN.
@@ -100,11 +112,11 @@ def for_author(points: Points) -> tuple[Array, Array]:
     return from_start(points.y, jnp.nan), from_start(points.exog.T, 0).T
 
 
-def starts_of[P: Parameters](model: Recursion[P], y: Series, exog: Regressors) -> list[P]:
+def starts_of[P: Parameters](model: Recursion[P], y: Series, exog: Regressors) -> list[Candidate[P]]:
     """The author's starting parameters as arrays of the data's dtype."""
-    found = model.starting_params(y, exog)
-    starts = []
-    for params in found if isinstance(found, list | tuple) else [found]:
+    found, starts = model.starting_params(y, exog), []
+    for start in found if isinstance(found, list) else [found]:
+        params, held = start if isinstance(start, Candidate) else (start, ())
         if not isinstance(params, model.params_type):
             raise TypeError(f"`starting_params` must return {model.params_type.__name__}; got {params!r}.")
         fields = {name: jnp.asarray(getattr(params, name), y.dtype) for name in axes_of(params)}
@@ -114,7 +126,7 @@ def starts_of[P: Parameters](model: Recursion[P], y: Series, exog: Regressors) -
                     f"`starting_params` gave `{name}` the shape {fields[name].shape}, but its field has "
                     f"the axes {axes}. Name each axis, as in `{name}: Array = jts.parameter('order')`."
                 )
-        starts.append(type(params)(**fields))
+        starts.append(Candidate(type(params)(**fields), held))
     return starts
 
 
@@ -164,6 +176,13 @@ class Stepper[P: Parameters](NamedTuple):
         if skipped is not None:
             following = jnp.where(point.observed, following, self._flattened(skipped, state))
         return following, jnp.where(point.observed, distribution.log_prob(y), 0).astype(state.dtype)
+
+    def scored(self, params: P, state: Array, point: Points) -> tuple[Array, Array, Array | None]:
+        """`take`, and the distribution's `fisher_factors` if it has them."""
+        factors = getattr(self.distribution(params, state, point.exog), "fisher_factors", None)
+        return *self.take(params, state, point), factors and jnp.where(point.observed, factors(), 0).astype(
+            state.dtype
+        )
 
     def _flattened(self, tree: Tree, before: Array) -> Array:
         wanted, given = (jax.tree.map(jnp.shape, x) for x in (self.unflatten(before), tree))

@@ -55,17 +55,16 @@ def even_noise(count: int, steps: int, dtype: np.dtype) -> Noise:
 
 def paths[P: Parameters](
     stepper: Stepper[P],
-    draw_params: Callable[[Array, Array], P],
+    draw_start: Callable[[Array, Array], tuple[P, Array]],
     stretch: Array | float,
-    first: Array,
     noise: Noise,
     exog: Regressors,
 ) -> Paths:
-    """Each starts at `first`, with its own parameters. Symmetric draws are `stretch` times as wide."""
+    """Each draws its parameters and first state. Symmetric draws are `stretch` times as wide."""
 
     def path(key: Array, sign: Array, uniforms: Array | None) -> Paths:
         params_key, points_key = jax.random.split(key)
-        params = draw_params(params_key, sign)
+        params, first = draw_start(params_key, sign)
 
         def step(state: Array, inputs: tuple[Array, Array, Array | None]) -> tuple[Array, Paths]:
             time, row, pair = inputs
@@ -84,5 +83,5 @@ def paths[P: Parameters](
             step, first, (jnp.arange(len(exog), dtype=jnp.int32), jnp.nan_to_num(exog), uniforms)
         )[1]
 
-    found = jax.vmap(path, out_axes=1)(noise.keys, jnp.asarray(noise.signs, first.dtype), noise.uniforms)
+    found = jax.vmap(path, out_axes=1)(noise.keys, jnp.asarray(noise.signs, exog.dtype), noise.uniforms)
     return jax.tree.map(lambda x: jnp.where(jnp.isfinite(exog).all(1, keepdims=True), x, jnp.nan), found)

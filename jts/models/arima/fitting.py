@@ -25,7 +25,7 @@ from jts._optimize.status import Status, flag, is_converged, is_usable, worst
 from jts._stats.detrending import rounding_norm
 from jts.core.entries import Fixed, with_fixed
 from jts.core.estimate import Estimate
-from jts.core.maximization import Given, Likelihood, Plan, Solution
+from jts.core.maximization import Given, Plan, RestartedLikelihood, Solution
 from jts.models.arima import filtering, likelihood
 from jts.models.arima.sample import (
     Basis,
@@ -189,7 +189,7 @@ def solution_of(
 
 
 @dataclasses.dataclass(frozen=True)
-class ARIMALikelihood(Likelihood[ARIMAParams]):
+class ARIMALikelihood(RestartedLikelihood[ARIMAParams]):
     spec: Spec
     may_have_gaps: bool
 

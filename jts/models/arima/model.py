@@ -229,3 +229,9 @@ def MA(q: int, trend: str | None = None) -> ARIMA:
 def ARMA(p: int, q: int, trend: str | None = None) -> ARIMA:
     """`ARIMA((p, 0, q))`."""
     return ARIMA((p, 0, q), trend=trend)
+
+
+def Naive(season_length: int = 1, drift: bool = False) -> ARIMA:
+    """A random walk, as an `ARIMA`: it repeats the last point or season, plus the mean change if `drift`."""
+    period, trend = checks.whole_number(season_length, "season_length", 1), "t" if drift else "n"
+    return ARIMA((0, 1, 0), trend=trend) if period == 1 else ARIMA((0, 0, 0), (0, 1, 0, period), trend)

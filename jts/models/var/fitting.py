@@ -24,7 +24,7 @@ from jts._optimize.restarts import Problem
 from jts._optimize.status import Status, blank_unless, flag, is_converged, is_ok, worst
 from jts._types import Regressors, System
 from jts.core.estimate import Estimate
-from jts.core.maximization import Given, Likelihood, Plan, Solution
+from jts.core.maximization import Given, Plan, RestartedLikelihood, Solution
 from jts.models.var import filtering, likelihood, varma_spec
 from jts.models.var import form as forms
 from jts.models.var.form import Form
@@ -82,7 +82,7 @@ def with_uncertainty(
 
 
 @dataclasses.dataclass(frozen=True)
-class ExactLikelihood(Likelihood[VARParams]):
+class ExactLikelihood(RestartedLikelihood[VARParams]):
     """The coordinates of its solutions are the sample's `Units`."""
 
     spec: Spec

@@ -1,0 +1,1 @@
+"""Exponential smoothing as a state-space model."""
