@@ -11,6 +11,7 @@ from jts._smoothing.exponential import ewm_corr, ewm_cov, ewm_std, ewm_var, ewma
 from jts._smoothing.moving import diff, integrate, lfilter, sma, wma
 from jts._smoothing.stream import EWMStream
 from jts.compose.backtests import Backtest, VectorBacktest, backtest
+from jts.compose.box_cox import BoxCox
 from jts.core.distributions import Distribution, Normal, StudentT
 from jts.core.failures import FitWarning
 from jts.core.fit import Fit
@@ -27,6 +28,7 @@ from jts.models.arima.spec import ARIMAParams
 from jts.models.ets.fit import AutoETSFit, ETSComponents, ETSFit
 from jts.models.ets.model import ETS, AutoETS, AutoETSParams
 from jts.models.ets.recursion import ETSParams
+from jts.models.intermittent import Intermittent, IntermittentParams
 from jts.models.linear import Roots
 from jts.models.theta import Theta, ThetaParams
 from jts.models.var.error_correction import VECMParams
@@ -56,6 +58,7 @@ __all__ = [
     "AutoETSFit",
     "AutoETSParams",
     "Backtest",
+    "BoxCox",
     "Candidate",
     "Distribution",
     "ETSComponents",
@@ -67,6 +70,8 @@ __all__ = [
     "Fitted",
     "Forecast",
     "Forecaster",
+    "Intermittent",
+    "IntermittentParams",
     "LikelihoodModel",
     "Naive",
     "Normal",

@@ -33,6 +33,16 @@ class Future(NamedTuple):
         wanted = self.wanted
         return result if wanted is None else jax.tree.map(lambda x: _take_steps(x, wanted, time_axis), result)
 
+    def labelled_paths(self, draws: Any, depth: int, axes: tuple[str, ...]) -> Any:
+        """Simulated values with `depth` batch axes, then perhaps one of paths, then `axes`."""
+        has_paths = draws.ndim > depth + len(axes)
+        draws = self.without_holidays(draws, depth + has_paths)
+        if self.labels is None or isinstance(draws, jax.core.Tracer):
+            return draws
+        if not has_paths:
+            return self.labels.attach(draws, axes)
+        return self.labels.long().attach(np.moveaxis(draws, depth, -1), (*axes, "path"))
+
 
 def read_future(exog: UserData, steps: int, batch: tuple[int, ...], past: Any, expected: int) -> Future:
     """Reads the regressors of the `steps` points after data with the labels or names `past`."""

@@ -203,13 +203,7 @@ class Fit[P: Parameters, F: Forecast](Batch, abc.ABC):
         shape = () if paths is None else (checks.whole_number(paths, "paths", 1),)
         static = self._dynamics, bool(parameter_uncertainty), shape
         draws = run_random(engine.simulate_future, static, key, self._operand, future.regressors)
-        draws, labels = future.without_holidays(draws, len(self.batch_shape) + len(shape)), future.labels
-        if labels is None or isinstance(draws, jax.core.Tracer):
-            return draws
-        if paths is None:
-            return labels.attach(draws, self._value_axes)
-        draws = np.moveaxis(draws, len(self.batch_shape), -1)
-        return labels.long().attach(draws, (*self._value_axes, "path"))
+        return future.labelled_paths(draws, len(self.batch_shape), self._value_axes)
 
     def update(self, y: UserData, exog: UserData = None, *, time_axis: int | None = None) -> Self:
         """Takes in the next points without refitting, at a cost independent of the history.

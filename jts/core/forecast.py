@@ -113,6 +113,19 @@ class Forecast(Record):
         return columns_frame(columns, axes_of(self)["mean"], self._labels)
 
 
+def from_quantiles(mean: Array, std: Array, quantiles: Array) -> Forecast:
+    return Forecast(mean, std, df=namespace(mean).full_like(mean, np.nan), quantiles=quantiles)
+
+
+def quantiles_of(forecast: Forecast) -> Array:
+    """Those at the `PROBABILITIES`, along a last axis, of a forecast without labels."""
+    if forecast.quantiles is not None:
+        return forecast.quantiles
+    pairs = [forecast.interval(float(1 - 2 * probability)) for probability in _LOWER_HALF]
+    columns = [*(lower for lower, _ in pairs), forecast.mean, *(upper for _, upper in pairs[::-1])]
+    return namespace(*columns).stack(columns, -1)
+
+
 class VectorForecast(Forecast):
     """A forecast of several variables, with the covariance of their errors at each step."""
 

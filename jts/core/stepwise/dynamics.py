@@ -29,7 +29,7 @@ from jts.core import student
 from jts.core.dynamics import Dynamics, Spread
 from jts.core.entries import named_entries
 from jts.core.estimate import Estimate, Filtered, Predictions, at_given, flagged
-from jts.core.forecast import PROBABILITIES, Forecast
+from jts.core.forecast import PROBABILITIES, Forecast, from_quantiles
 from jts.core.stepwise import moments, recursion, simulation
 from jts.core.stepwise.recursion import Points, Recursion, Stepper, for_author, points_of
 from jts.core.stepwise.simulation import Noise, Paths
@@ -160,7 +160,7 @@ class StepwiseDynamics[P: Parameters](Dynamics[P]):
         paths = self._paths(True, noise, estimate, exog) if uncertain else paths
         std = safe_sqrt((paths.variances + (paths.means - mean[:, None]) ** 2).mean(1))
         quantiles = jnp.quantile(paths.values, jnp.asarray(PROBABILITIES, exog.dtype), 1).T
-        return Forecast(mean, std, df=jnp.full_like(mean, jnp.nan), quantiles=quantiles)
+        return from_quantiles(mean, std, quantiles)
 
     def simulate_future(
         self, uncertain: bool, shape: tuple[int, ...], key: Array, estimate: Estimate[P], exog: Regressors

@@ -86,6 +86,7 @@ class StepwiseLikelihood[P: Parameters](Likelihood[P]):
         # A unit prior keeps the draws of a parameter near its bound from spreading over its whole range.
         precision = information + jnp.diag(is_bounded.astype(raw.dtype))
         errors = decorrelate(precision, jnp.concatenate([jnp.diag(coordinates.units), state_slopes], 1))
+        errors = jnp.where(jnp.isfinite(errors), errors, 0)  # An exact fit has infinite information.
         nobs, at_bound = (
             count_true(points_of(y, exog).observed),
             _at_bound(coordinates, solution.x, information),
