@@ -47,7 +47,7 @@ def members(cls, seen):
 
 def render():
     parts, seen = (["# API reference\n\nBuilt from the docstrings by `python -m docs.build_api`."], set())
-    for module in jts, jts.random, jts.stats, jts.var, jts.plot:
+    for module in jts, jts.metrics, jts.random, jts.stats, jts.var, jts.plot:
         parts.append(f"## {module.__name__}\n\n{markdown(module.__doc__)}")
         for name in sorted(module.__all__):
             item = getattr(module, name)

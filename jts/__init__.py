@@ -1,6 +1,6 @@
 """Classical time series in pure JAX."""
 
-from jts import plot, random, stats, var
+from jts import metrics, plot, random, stats, var
 from jts._files import load
 from jts._optimize.newton import damped_newton
 from jts._optimize.status import Status
@@ -8,9 +8,11 @@ from jts._present.exports import register_types as _register_types
 from jts._present.storage import save
 from jts._record import Parameters, parameter
 from jts._smoothing.exponential import ewm_corr, ewm_cov, ewm_std, ewm_var, ewma
+from jts._smoothing.fourier import fourier
 from jts._smoothing.moving import diff, integrate, lfilter, sma, wma
 from jts._smoothing.stream import EWMStream
-from jts.compose.backtests import Backtest, VectorBacktest, backtest
+from jts.compose.backtest_results import Backtest, Comparison, VectorBacktest
+from jts.compose.backtests import backtest
 from jts.compose.box_cox import BoxCox
 from jts.core.distributions import Distribution, Normal, StudentT
 from jts.core.failures import FitWarning
@@ -60,6 +62,7 @@ __all__ = [
     "Backtest",
     "BoxCox",
     "Candidate",
+    "Comparison",
     "Distribution",
     "ETSComponents",
     "ETSFit",
@@ -96,9 +99,11 @@ __all__ = [
     "ewm_std",
     "ewm_var",
     "ewma",
+    "fourier",
     "integrate",
     "lfilter",
     "load",
+    "metrics",
     "parameter",
     "plot",
     "random",

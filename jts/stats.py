@@ -1,6 +1,6 @@
 """Descriptive statistics and tests, for one series or a panel. NaN is missing throughout."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,9 +10,10 @@ from jts._frames.data import Data, is_ragged, read_series, read_system
 from jts._frames.regressors import read_regressors
 from jts._frames.values import as_real, is_pandas
 from jts._record import with_labels
-from jts._stats import correlation, mackinnon, moments, normality, portmanteau, unit_root
+from jts._stats import correlation, decomposition, mackinnon, moments, normality, portmanteau, unit_root
 from jts._stats import kpss as kpss_test
 from jts._stats.correlation import Correlogram, VectorYuleWalker, YuleWalker
+from jts._stats.decomposition import Decomposition
 from jts._stats.distributions import TestResult
 from jts._stats.gap_checks import may_be_broken, may_hold_nan
 from jts._stats.pairs import over_pairs
@@ -25,6 +26,7 @@ from jts.models.var.rank import johansen
 
 __all__ = [
     "Correlogram",
+    "Decomposition",
     "JohansenTest",
     "TestResult",
     "UnitRootTest",
@@ -36,6 +38,7 @@ __all__ = [
     "correlogram",
     "cross_correlation",
     "cross_correlation_band",
+    "decompose",
     "engle_granger",
     "engle_granger_pairs",
     "jarque_bera",
@@ -132,6 +135,25 @@ def yule_walker(y: UserData, order: int, *, time_axis: int | None = None) -> Yul
         )
     function = correlation.vector_yule_walker if joint else correlation.yule_walker
     return with_labels(run(function, _lag_options(order, data, "order"), data.operand), data.labels)
+
+
+def decompose(
+    y: UserData, season_length: int | Sequence[int], *, robust: bool = True, time_axis: int | None = None
+) -> Decomposition:
+    """Splits each series into a trend, slowly changing seasons and a remainder, which add up to it.
+
+    Args:
+        y: One series or many, of at least two of the longest cycles. The results have time last.
+        season_length: A period, or several, such as (24, 168).
+        robust: Whether outliers get little weight, and so stay in the remainder.
+        time_axis: Where time is, for an array of several series.
+    """
+    periods = checks.periods(season_length, 2)
+    data = read_series(y, time_axis, calendar=True, season=periods[0])
+    if data.length < 2 * periods[-1]:
+        raise ValueError(f"`y` has {data.length} points, under two cycles of `season_length` {periods[-1]}.")
+    found = run(decomposition.decompose, (periods, bool(robust)), data.operand, timed_results=True)
+    return with_labels(found, data.labels or data.names)
 
 
 def jarque_bera(y: UserData, *, small_sample: bool = True, time_axis: int | None = None) -> TestResult:

@@ -29,6 +29,14 @@ def whole_number(value: object, name: str, minimum: int = 0, maximum: int | None
     return int(value)
 
 
+def periods(value: object, minimum: int) -> tuple[int, ...]:
+    """One `season_length` or several, from the shortest to the longest."""
+    given = list(value) if isinstance(value, Collection) and not isinstance(value, str) else [value]
+    if not given:
+        raise ValueError("`season_length` must hold at least one period.")
+    return tuple(sorted({whole_number(each, "season_length", minimum) for each in given}))
+
+
 def lags_within(lags: object, length: int, name: str = "lags", minimum: int = 0) -> int:
     lags = whole_number(lags, name, minimum)
     if lags >= length:

@@ -20,7 +20,7 @@ class Entry(NamedTuple):
 
 _FIT = "model estimate=_estimate y=_y exog=_exog last_update=_last_update is_updated=_is_updated"
 _ETS = "alpha beta gamma phi initial_level initial_trend initial_season sigma"
-_BACKTEST = "forecast std actual origin status df quantiles"
+_BACKTEST = "forecast std actual origin status df quantiles absolute_scale squared_scale"
 
 TYPES = {
     "estimate": Entry(
@@ -30,8 +30,8 @@ TYPES = {
     "predictions": Entry("jts.core.estimate:Predictions", "fitted residuals standardized log_density"),
     "forecast": Entry("jts.core.forecast:Forecast", "mean std df quantiles"),
     "vector_forecast": Entry("jts.core.forecast:VectorForecast", "mean std cov df quantiles"),
-    "backtest": Entry("jts.compose.backtests:Backtest", _BACKTEST),
-    "vector_backtest": Entry("jts.compose.backtests:VectorBacktest", _BACKTEST),
+    "backtest": Entry("jts.compose.backtest_results:Backtest", _BACKTEST),
+    "vector_backtest": Entry("jts.compose.backtest_results:VectorBacktest", _BACKTEST),
     "roots": Entry("jts.models.linear:Roots", "ar ma"),
     "series_fit": Entry("jts.core.series_fit:SeriesFit", _FIT),
     "stepwise.details": Entry(

@@ -22,13 +22,12 @@ def seasonal_strength(period: int, y: Array) -> tuple[Array, Array]:
     """
     y, observed, *_ = center(y)
     present = observed.astype(y.dtype)
-    half_width = math.ceil(1.5 * period / (1 - 1.5 / _CYCLES)) // 2  # This is STL's default for the trend.
 
     def refine(seasons: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
         season = seasons[1]
-        detrended = y - present * _local_line(y - season, present, half_width)
-        refined = present * _by_season(detrended, present, period)
-        return (season, refined - present * _local_line(refined, present, half_width)), detrended
+        detrended = y - present * local_line(y - season, present, period)
+        refined = present * by_season(detrended, present, period)
+        return (season, refined - present * local_line(refined, present, period)), detrended
 
     (season, _), trials = lax.scan(refine, (jnp.zeros_like(y),) * 2, length=_PASSES + 1)
     return 1 - ((trials[-1] - season) ** 2).sum() / (trials[-1] ** 2).sum(), season
@@ -46,13 +45,17 @@ def _local_sums(x: Array, half_width: int, n_powers: int) -> Array:
     return jax.vmap(windows.weighted_sums, (None, 0))(shifts.pad(x, 0, half_width), weights)[:, half_width:]
 
 
-def _local_line(x: Array, present: Array, half_width: int) -> Array:
+def local_line(x: Array, present: Array, period: int) -> Array:
+    """The trend beside a season of this `period`. `x` has been multiplied by the weights `present`."""
+    half_width = math.ceil(1.5 * period / (1 - 1.5 / _CYCLES)) // 2  # This is STL's default for the trend.
     (s0, s1, s2), (t0, t1) = _local_sums(present, half_width, 3), _local_sums(x, half_width, 2)
     s2 += _RIDGE * s0
-    return jnp.where(s0 > 0, (s2 * t0 - s1 * t1) / (s0 * s2 - s1**2), 0)
+    return (s2 * t0 - s1 * t1) / jnp.where(s0 > 0, s0 * s2 - s1**2, 1)
 
 
-def _by_season(x: Array, present: Array, period: int) -> Array:
+def by_season(x: Array, present: Array, period: int) -> Array:
+    """The local mean over the same season of nearby cycles, with weights as in `local_line`."""
+
     def sums(x: Array) -> Array:
         lags = range(-(_CYCLES // 2), _CYCLES // 2 + 1)
         padded = shifts.pad(x, _CYCLES * period, _CYCLES * period)
@@ -60,4 +63,5 @@ def _by_season(x: Array, present: Array, period: int) -> Array:
         weights = _tricube(_CYCLES // 2 + 2)[1][2:-2]
         return sum((float(w) * part for w, part in zip(weights, shifted)), jnp.zeros_like(x))
 
-    return jnp.where(present > 0, sums(x) / sums(present), 0)
+    total = sums(present)
+    return sums(x) / jnp.where(total > 0, total, 1)

@@ -95,7 +95,8 @@ class WrapperFit(Batch, abc.ABC):
     def status(self) -> Values:
         """A `Status`, or an integer array of them."""
         status: Any = self._status
-        return labelled(Status(status) if isinstance(status, np.integer) else status, (), self._series_labels)
+        status = Status(status) if isinstance(status, np.integer) else status
+        return labelled(status, (), self._series_labels)
 
     @property
     def converged(self) -> Values:
