@@ -1,6 +1,7 @@
 """Classical time series in pure JAX."""
 
 from jts import metrics, plot, random, stats, var
+from jts._auto import AutoForecast, AutoForecastFit
 from jts._files import load
 from jts._optimize.newton import damped_newton
 from jts._optimize.status import Status
@@ -13,7 +14,9 @@ from jts._smoothing.moving import diff, integrate, lfilter, sma, wma
 from jts._smoothing.stream import EWMStream
 from jts.compose.backtest_results import Backtest, Comparison, VectorBacktest
 from jts.compose.backtests import backtest
-from jts.compose.box_cox import BoxCox
+from jts.compose.box_cox import BoxCox, BoxCoxFit
+from jts.compose.calibration import Calibrated, CalibratedFit
+from jts.compose.ensemble import Ensemble, EnsembleFit
 from jts.core.distributions import Distribution, Normal, StudentT
 from jts.core.failures import FitWarning
 from jts.core.fit import Fit
@@ -59,8 +62,13 @@ __all__ = [
     "AutoETS",
     "AutoETSFit",
     "AutoETSParams",
+    "AutoForecast",
+    "AutoForecastFit",
     "Backtest",
     "BoxCox",
+    "BoxCoxFit",
+    "Calibrated",
+    "CalibratedFit",
     "Candidate",
     "Comparison",
     "Distribution",
@@ -68,6 +76,8 @@ __all__ = [
     "ETSFit",
     "ETSParams",
     "EWMStream",
+    "Ensemble",
+    "EnsembleFit",
     "Fit",
     "FitWarning",
     "Fitted",

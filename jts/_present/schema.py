@@ -20,6 +20,7 @@ class Entry(NamedTuple):
 
 _FIT = "model estimate=_estimate y=_y exog=_exog last_update=_last_update is_updated=_is_updated"
 _ETS = "alpha beta gamma phi initial_level initial_trend initial_season sigma"
+_WRAPPED = "model n_exog=_n_exog"
 _BACKTEST = "forecast std actual origin status df quantiles absolute_scale squared_scale"
 
 TYPES = {
@@ -76,6 +77,29 @@ TYPES = {
     "auto_ets.fit": Entry("jts.models.ets.fit:AutoETSFit", _FIT),
     "theta": Entry("jts.models.theta:Theta", "season_length"),
     "theta.params": Entry("jts.models.theta:ThetaParams", "alpha weight initial_level sigma"),
+    "intermittent": Entry("jts.models.intermittent:Intermittent", ""),
+    "intermittent.params": Entry("jts.models.intermittent:IntermittentParams", "chance_rate size_rate sigma"),
+    "box_cox": Entry("jts.compose.box_cox:BoxCox", "model power"),
+    "box_cox.fit": Entry(
+        "jts.compose.box_cox:BoxCoxFit", _WRAPPED + " inner power=_power is_signed=_is_signed"
+    ),
+    "ensemble": Entry("jts.compose.ensemble:Ensemble", "models weights"),
+    "ensemble.fit": Entry("jts.compose.ensemble:EnsembleFit", _WRAPPED + " members"),
+    "calibrated": Entry("jts.compose.calibration:Calibrated", "model horizon"),
+    "calibrated.fit": Entry("jts.compose.calibration:CalibratedFit", _WRAPPED + " inner factors=_factors"),
+    "less_regression": Entry("jts.compose.adjustment:LessRegression", "model regression"),
+    "less_regression.fit": Entry(
+        "jts.compose.adjustment:LessRegressionFit", _WRAPPED + " inner coefficients"
+    ),
+    "less_seasons": Entry("jts.compose.adjustment:LessSeasons", "model periods"),
+    "less_seasons.fit": Entry("jts.compose.adjustment:LessSeasonsFit", _WRAPPED + " inner cycles"),
+    "auto_forecast": Entry("jts._auto:AutoForecast", "season_length horizon"),
+    "auto_forecast.fit": Entry(
+        "jts._auto:AutoForecastFit",
+        _WRAPPED
+        + " regular intermittent is_intermittent=_is_intermittent is_signed=_is_signed n_outliers=_n_outliers",
+    ),
+    "decomposition": Entry("jts._stats.decomposition:Decomposition", "trend seasonal remainder seasons"),
     "order_selection": Entry("jts.models.var.selection:OrderSelection", "aic bic hqic fpe table nobs status"),
     "johansen_test": Entry(
         "jts.models.var.johansen:JohansenTest",

@@ -164,7 +164,7 @@ class Comparison:
         for name, result in self.backtests.items():
             columns = {score: self._scores(result, score) for score in _SCORES}
             columns |= {"interval_score": result.interval_score(level), "coverage": result.coverage(level)}
-            rows[name] = {k: scores.average(np.ravel(x)) for k, x in columns.items()} | {
+            rows[name] = {k: np.nanmean(np.asarray(x)) for k, x in columns.items()} | {
                 "missing": self.missing[name]
             }
         return require("pandas", "pandas").DataFrame.from_dict(rows, "index", float).rename_axis("model")

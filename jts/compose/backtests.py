@@ -17,9 +17,9 @@ from jts._record import with_labels
 from jts._types import UserData
 from jts.compose import scores
 from jts.compose.backtest_results import Backtest, Comparison, VectorBacktest, compared
-from jts.compose.wrapper import Request, season_of, status_of
+from jts.compose.wrapper import Request, status_of
 from jts.core.failures import reported_later, warn_of_failures
-from jts.core.model import read_for
+from jts.core.model import read_for, season_of
 from jts.core.protocols import Forecaster
 
 

@@ -17,10 +17,10 @@ from jts.compose.wrapper import (
     WrapperFit,
     count_columns,
     require_forecaster,
-    season_of,
     status_of,
 )
 from jts.core.forecast import Forecast, from_quantiles, quantiles_of
+from jts.core.model import season_of
 from jts.core.protocols import Forecaster
 
 _POWERS = np.linspace(0, 1, 21)
@@ -59,7 +59,11 @@ def guerrero(y: Array, period: int) -> Array:
     with np.errstate(all="ignore"):
         levels, spreads = groups.mean(-1), groups.std(-1)
         used = ((levels > 0) & (spreads > 0))[..., None, :]
-        logs = xp.log(spreads)[..., None, :] + (_POWERS[:, None] - 1) * xp.log(levels)[..., None, :]
+        logs = (
+            xp.log(spreads)[..., None, :]
+            + ((_POWERS - 1).astype(y.dtype).reshape((1,) * (y.ndim - 1) + (-1, 1)))
+            * xp.log(levels)[..., None, :]
+        )
         ratios, count = xp.where(used, xp.exp(logs), 0), used.sum(-1)
         variation = count * (ratios**2).sum(-1) / ratios.sum(-1) ** 2
     best = xp.asarray(_POWERS, y.dtype)[xp.argmin(xp.nan_to_num(variation), -1)]

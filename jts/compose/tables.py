@@ -22,6 +22,11 @@ def deviation(table: Array) -> Array:
     return xp.where(variance == 0, 0, xp.sqrt(xp.where(variance == 0, 1, variance)))
 
 
+def aligned(constants: np.ndarray, table: Array) -> Array:
+    """A number for each quantile, in the dtype of the table and with as many axes."""
+    return namespace(table).asarray(constants, table.dtype).reshape((1,) * (table.ndim - 1) + (-1,))
+
+
 def transported(paths: Array, source: Array, target: Array) -> Array:
     """Moves each draw from its quantile in one forecast to the same in another, which keeps their dependence.
 

@@ -77,10 +77,6 @@ def require_forecaster(model: object, name: str = "model") -> None:
         raise ValueError(f"`{name}` must be a model of one variable; got {model}.")
 
 
-def season_of(model: object) -> int:
-    return getattr(model, "season_length", 1)
-
-
 class WrapperFit(Batch, abc.ABC):
     """A fitted wrapper, or a batch of them. Its methods are those of `Fit`."""
 
@@ -95,7 +91,7 @@ class WrapperFit(Batch, abc.ABC):
     def status(self) -> Values:
         """A `Status`, or an integer array of them."""
         status: Any = self._status
-        status = Status(status) if isinstance(status, np.integer) else status
+        status = Status(int(status)) if isinstance(status, np.integer) else status
         return labelled(status, (), self._series_labels)
 
     @property
@@ -182,6 +178,13 @@ class Wrapper[FitType: WrapperFit](abc.ABC):
 
     @abc.abstractmethod
     def _fit(self, y: Array, exog: Array | None) -> FitType: ...
+
+
+def delayed(x: Array, steps: int, axis: int = -1, *, length: int | None = None) -> Array:
+    """`x` after `steps` points of NaN along a negative axis, cut to its own length or to the one given."""
+    widths = [(steps * (position == axis), 0) for position in range(-x.ndim, 0)]
+    padded = namespace(x).pad(x, widths, constant_values=np.nan)
+    return padded[(..., slice(x.shape[axis] if length is None else length), *(slice(None),) * (-axis - 1))]
 
 
 def count_columns(exog: Array | None) -> int:

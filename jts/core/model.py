@@ -25,9 +25,14 @@ from jts.core.fit import Fit, make_fit
 from jts.core.fixing import read_fixed
 
 
+def season_of(model: object) -> int:
+    """The shortest period of any `Forecaster`; 1 if it has none."""
+    return int(np.min(getattr(model, "season_length", 1)))
+
+
 def read_for(model: object, y: UserData, time_axis: int | None, name: str = "y") -> Data:
     """Reads the data of any `Forecaster`, with absent dates as gaps."""
-    season, multivariate = getattr(model, "season_length", 1), getattr(model, "multivariate", False)
+    season, multivariate = season_of(model), getattr(model, "multivariate", False)
     season = season if season > 1 else 0
     return read_either(y, time_axis, multivariate=multivariate, calendar=True, season=season, name=name)
 
