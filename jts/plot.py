@@ -11,7 +11,7 @@ from jts import stats
 from jts._frames.data import Data, read_series, read_system
 from jts._present.figures import AxesGrid, grid_of, one_axes, styled, whole_ticks
 from jts._record import labels_of, without_labels
-from jts._tables import axis_names, is_dated
+from jts._tables import axes_of, axis_names, is_dated
 from jts._types import UserData, Values
 
 if TYPE_CHECKING:
@@ -22,10 +22,12 @@ if TYPE_CHECKING:
     from jts._frames.names import Names
     from jts.core.fit import Fit
     from jts.core.forecast import Forecast
+    from jts.models.ets.fit import ETSComponents
     from jts.models.var.fit import VARFit, VECMFit
 
 __all__ = [
     "acf",
+    "components",
     "cross_correlation",
     "diagnostics",
     "fevd",
@@ -52,6 +54,18 @@ def series(
         lines += ax.plot(_times(smoothed), smoothed.values, linewidth=1.6)
     ax.legend(lines, [_name(data.labels) or "data", *map(str, smoothers or {})], frameon=False)
     return ax
+
+
+@styled
+def components(parts: "ETSComponents | stats.Decomposition", *, axes: AxesGrid | None = None) -> np.ndarray:
+    """The `components` of an ETS fit, or the result of `stats.decompose`, one above another."""
+    names = axes_of(_single(parts))
+    column = grid_of(axes, len(names), 1, size=(8, 2), sharex=True)[:, 0]
+    for name, ax in zip(names, column):
+        data = _one_series(getattr(parts, name))
+        ax.plot(_times(data), data.values, linewidth=1)
+        ax.set_title(name)
+    return column
 
 
 @styled

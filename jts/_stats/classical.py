@@ -8,6 +8,11 @@ from jts._kernels import shifts, windows
 from jts._types import Series
 
 
+def cycle_weights(period: int, dtype: np.dtype) -> Array:
+    """Those of a centred moving average over one cycle."""
+    return jnp.asarray(np.convolve(np.ones(period), [1] if period % 2 else [0.5, 0.5]) / period, dtype)
+
+
 def seasonal_pattern(period: int, y: Series, is_multiplicative: Array | bool) -> Array:
     """The mean deviation of each season from a centred moving average, beginning with that of `y[0]`.
 
@@ -16,7 +21,7 @@ def seasonal_pattern(period: int, y: Series, is_multiplicative: Array | bool) ->
     """
     observed = ~jnp.isnan(y)
     values, half = jnp.where(observed, y, 0), period // 2
-    weights = jnp.asarray(np.convolve(np.ones(period), [1] if period % 2 else [0.5, 0.5]) / period, y.dtype)
+    weights = cycle_weights(period, y.dtype)
     trend, coverage = (
         windows.weighted_sums(shifts.pad(x, 0, half), weights)[half:]
         for x in (values, observed.astype(y.dtype))

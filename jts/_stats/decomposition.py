@@ -10,16 +10,18 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jts._backend.per_series import per_series
+from jts._kernels import shifts, windows
 from jts._kernels.derivatives import gate_gradient
 from jts._kernels.masks import first_true
 from jts._record import Record, axes
 from jts._stats import seasonality
+from jts._stats.classical import cycle_weights
 from jts._stats.moments import center
 from jts._types import Field, Series
 
-_PASSES = 6  # Each after the first reweighs the points. The weights of gross outliers settle in about four.
-_CUTOFF = 6  # A remainder of this many times the median one gets no weight, as in STL.
-_LEAST_WEIGHT = 1e-3  # This keeps every local regression defined, however many of its points are outliers.
+_PASSES = 3
+_ROBUST_PASSES = 6  # Each reweighs the points, and the weights of gross outliers settle in about four.
+_CUTOFF = 6  # A remainder of this many times the median one gets a quarter of the weight.
 
 
 class Decomposition(Record):
@@ -47,14 +49,13 @@ def decompose(periods: tuple[int, ...], is_robust: bool, y: Series) -> Decomposi
         trend, seasons, weights = carry
         for index, period in enumerate(periods):
             others = sum(seasons[:index] + seasons[index + 1 :], trend)
-            pattern = seasonality.by_season(weights * (deviations - others), weights, period)
-            seasons[index] = pattern - seasonality.local_line(present * pattern, present, period)
+            seasons[index] = _season(deviations - others, weights, period)
         adjusted = deviations - sum(seasons)
         trend = seasonality.local_line(weights * adjusted, weights, max(periods))
         return (trend, seasons, _robust_weights(adjusted - trend, observed) if is_robust else weights), None
 
     first = seasonality.local_line(deviations, present, max(periods)), [0 * present for _ in periods], present
-    (trend, seasons, _), _ = lax.scan(refine, first, length=_PASSES)
+    (trend, seasons, _), _ = lax.scan(refine, first, length=_ROBUST_PASSES if is_robust else _PASSES)
     inside = is_finite & (jnp.arange(len(y)) >= first_true(observed))
     level = jnp.where(observed, y, 0).sum() / present.sum()
     trend, *seasons = (jnp.where(inside, x, jnp.nan) for x in (trend + level, *seasons))
@@ -62,10 +63,19 @@ def decompose(periods: tuple[int, ...], is_robust: bool, y: Series) -> Decomposi
     return Decomposition(trend, seasonal, y - trend - seasonal, jnp.stack(seasons, 1))
 
 
+def _season(detrended: Array, weights: Array, period: int) -> Array:
+    """Each season's local mean, less that of the cycle around it, which reaches beyond the ends."""
+    half, length = period // 2, len(detrended)
+    values, weights = (shifts.pad(x, half, half) for x in (weights * detrended, weights))
+    pattern = seasonality.by_season(values, weights, period)
+    level = windows.weighted_sums(pattern, cycle_weights(period, pattern.dtype))[2 * half :]
+    return pattern[half:][:length] - level
+
+
 def _robust_weights(remainder: Array, observed: Array) -> Array:
-    """Tukey's bisquare."""
-    sizes = jnp.where(observed, jnp.abs(remainder), jnp.nan)
+    """Those of Geman and McClure. They never reach zero, so an outlier ranks below those it disturbed."""
+    limits, sizes = jnp.finfo(remainder.dtype), jnp.where(observed, jnp.abs(remainder), jnp.nan)
     shares = jnp.where(observed, remainder, 0) / jnp.maximum(
-        _CUTOFF * jnp.nanmedian(sizes), jnp.finfo(sizes.dtype).tiny ** 0.25
+        _CUTOFF * jnp.nanmedian(sizes), limits.tiny**0.25
     )
-    return jnp.where(observed, jnp.maximum(jnp.maximum(1 - shares**2, 0) ** 2, _LEAST_WEIGHT), 0)
+    return jnp.where(observed, jnp.maximum((1 + shares**2) ** -2, limits.eps), 0)

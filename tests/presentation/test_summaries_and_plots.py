@@ -45,6 +45,7 @@ PLOTS = {
     "series": lambda fit, system: jts.plot.series(SERIES, {NAMES[0]: jts.sma(SERIES, 6)}),
     "acf": lambda fit, system: jts.plot.acf(SERIES),
     "pacf": lambda fit, system: jts.plot.pacf(SERIES),
+    "components": lambda fit, system: jts.plot.components(jts.stats.decompose(SERIES, 12)),
     "cross_correlation": lambda fit, system: jts.plot.cross_correlation(system),
     "diagnostics": lambda fit, system: jts.plot.diagnostics(fit),
     "forecast": lambda fit, system: jts.plot.forecast(system.forecast(12), FRAME),
