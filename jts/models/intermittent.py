@@ -25,8 +25,8 @@ class IntermittentParams(Parameters):
     few demands of a short series from giving extreme estimates.
     """
 
-    chance_rate: Field = parameter(low=0.1, high=0.2)
-    size_rate: Field = parameter(low=0.1, high=0.2)
+    chance_rate: Field = parameter(low=0.125, high=0.2)
+    size_rate: Field = parameter(low=0.3, high=0.5)
     sigma: Field = parameter(low=0.2, high=1.5)
 
 
@@ -73,7 +73,7 @@ class Intermittent(LikelihoodModel[IntermittentParams]):
     """
 
     def starting_params(self, y: Series, exog: Regressors) -> IntermittentParams:
-        return IntermittentParams(0.15, 0.15, 0.6)
+        return IntermittentParams(0.15, 0.4, 0.6)
 
     def first_state(self, params: IntermittentParams, y: Series, exog: Regressors) -> _State:
         """The whole series' chance, kept off zero and one by half a point of each kind, and its mean size."""
