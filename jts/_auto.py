@@ -1,6 +1,7 @@
-"""One call for good forecasts: it routes each series to an ensemble or to a model of intermittent demand."""
+"""One call for good forecasts: each series goes to an ensemble or to a model of intermittent demand."""
 
 import dataclasses
+from collections import ChainMap
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
@@ -13,10 +14,11 @@ from jts._execution.execute import is_concrete, namespace
 from jts._frames import checks
 from jts._optimize.status import Status
 from jts._tables import series_frame
-from jts.compose.adjustment import LessRegression, LessSeasons
-from jts.compose.box_cox import BoxCox
-from jts.compose.calibration import Calibrated
-from jts.compose.ensemble import Ensemble
+from jts.compose.adjustment import LessRegression, LessRegressionFit, LessSeasons, LessSeasonsFit
+from jts.compose.box_cox import BoxCox, BoxCoxFit
+from jts.compose.calibration import Calibrated, CalibratedFit
+from jts.compose.ensemble import Ensemble, EnsembleFit
+from jts.compose.phases import ByPhase
 from jts.compose.wrapper import (
     NewData,
     Request,
@@ -25,11 +27,14 @@ from jts.compose.wrapper import (
     count_columns,
     delayed,
     status_of,
+    where_series,
 )
 from jts.core.forecast import Forecast, from_quantiles
 from jts.core.protocols import Forecaster
 from jts.models.arima.auto import AutoARIMA
-from jts.models.arima.model import Naive
+from jts.models.arima.auto_fit import AutoARIMAFit
+from jts.models.arima.model import ARIMA, Naive
+from jts.models.ets.fit import AutoETSFit
 from jts.models.ets.model import AutoETS
 from jts.models.intermittent import Intermittent
 from jts.models.theta import Theta
@@ -37,16 +42,12 @@ from jts.models.theta import Theta
 if TYPE_CHECKING:
     import pandas as pd
 
-_INTERMITTENT_ZEROS = (
-    0.25  # From this share on, demands lie over 1.32 points apart (Syntetos and others 2005).
-)
-_LONGEST_DIRECT_SEASON = (
-    24  # A longer one is taken out first, since the members would be slow and noisy on it.
-)
+# From this share of zeros on, demands lie over 1.32 points apart (Syntetos, Boylan and Croston 2005).
+_INTERMITTENT_ZEROS = 0.25
+_LONGEST_DIRECT_SEASON = 24  # A longer one is taken out first; the members would be slow and noisy on it.
+_HOURS = 24
 _NAIVE_WEIGHT = 0.4  # Beside one for each other member. It tempers their trends.
-_SPIKE = (
-    12  # A point is an outlier this many median changes beyond both its neighbours, or 8 normal deviations.
-)
+_SPIKE = 12  # An outlier lies this many median changes beyond both neighbours, or 8 normal deviations.
 _RECURRING = 0.2  # It is part of the season if one of this share of its height lies a period away.
 _LEAST_PADDED = 16  # Beyond two seasons, this length lets every member accept the array.
 
@@ -71,17 +72,9 @@ class AutoForecastFit(WrapperFit):
             "outliers": np.asarray(self._n_outliers),
             "non_negative": ~np.asarray(self._is_signed),
         }
-        if (fit := self.regular) is not None:
-            while not hasattr(fit, "members"):
-                fit = fit.inner
-            ets, _, _, arima, transformed, *_ = fit.members
-            orders = np.concatenate([arima.order, arima.seasonal_order[..., :3]], -1)
-            names = np.apply_along_axis(lambda x: np.array("({},{},{})({},{},{})".format(*x)), -1, orders)
-            ets_weight, _, _, arima_weight, *_ = np.moveaxis(np.asarray(fit.weights), -1, 0)
-            columns["members"] = (np.asarray(fit.weights) > 0).sum(-1)
-            columns["ets"] = np.where(ets_weight > 0, ets.form, "")
-            columns["arima"] = np.where(arima_weight > 0, names, "")
-            columns["box_cox_power"] = np.where(self._is_intermittent, np.nan, transformed.power)
+        if self.regular is not None:
+            choices = _choices(self.regular)
+            columns |= {name: np.where(self._is_intermittent, None, x) for name, x in choices.items()}
         return series_frame(columns, self.batch_shape, self._labels)
 
     @property
@@ -94,12 +87,9 @@ class AutoForecastFit(WrapperFit):
             return (
                 of_regular(self.regular) if self.intermittent is None else of_intermittent(self.intermittent)
             )
-
-        def choose(regular: Array, intermittent: Array) -> Array:
-            flags = self._is_intermittent[(..., *(None,) * (regular.ndim - self._is_intermittent.ndim))]
-            return namespace(regular, flags).where(flags, intermittent, regular)[()]
-
-        return jax.tree.map(choose, of_regular(self.regular), of_intermittent(self.intermittent))
+        return where_series(
+            self._is_intermittent, of_intermittent(self.intermittent), of_regular(self.regular)
+        )
 
     def _floored(self, values: Array) -> Array:
         flags = self._is_signed[(..., *(None,) * (values.ndim - self._is_signed.ndim))]
@@ -126,8 +116,9 @@ class AutoForecast(Wrapper[AutoForecastFit]):
     """Good forecasts and honest intervals for a whole panel, with nothing to choose.
 
     Most series get a calibrated `Ensemble` of `AutoETS`, `Theta`, `AutoARIMA`, the last two also under
-    `BoxCox`, and a little of `Naive`. Isolated spikes are left out first. A non-negative series with a quarter
-    or more of zeros gets `Intermittent`, without regressors. Forecasts of non-negative data stay non-negative.
+    `BoxCox`, and a little of `Naive`; hourly data gets other members. Isolated spikes are left out first. A
+    non-negative series with a quarter or more of zeros gets `Intermittent`, without regressors. Non-negative
+    data gets no negative forecast or bound.
 
     Args:
         season_length: The period, or several, such as (24, 168).
@@ -170,11 +161,47 @@ class AutoForecast(Wrapper[AutoForecastFit]):
 
     def _for_regular_series(self, periods: tuple[int, ...], has_regressors: bool) -> Forecaster:
         own = periods[0] if periods[0] <= _LONGEST_DIRECT_SEASON else 1
-        theta, arima = Theta(own), AutoARIMA(own)
-        members = AutoETS(own), theta, BoxCox(theta), arima, BoxCox(arima), Naive(own)
-        model: Forecaster = Ensemble(members, [1] * (len(members) - 1) + [_NAIVE_WEIGHT])
-        model = model if periods == (own,) else LessSeasons(model, periods)
-        return Calibrated(LessRegression(model, arima) if has_regressors else model, self.horizon)
+        is_daily_cycle = periods[0] == _HOURS or (periods[0] > _HOURS and len(periods) > 1)
+        model = (_for_daily_cycles if is_daily_cycle else _for_most_series)(periods, own)
+        return Calibrated(LessRegression(model, AutoARIMA(own)) if has_regressors else model, self.horizon)
+
+
+def _for_most_series(periods: tuple[int, ...], own: int) -> Forecaster:
+    theta, arima = Theta(own), AutoARIMA(own)
+    members = AutoETS(own), theta, BoxCox(theta), arima, BoxCox(arima), Naive(own)
+    return _with_seasons(Ensemble(members, [1] * (len(members) - 1) + [_NAIVE_WEIGHT]), periods, own)
+
+
+def _for_daily_cycles(periods: tuple[int, ...], own: int) -> Forecaster:
+    """A day's shape changes faster than the seasons of ETS and Theta do, so each hour is smoothed alone."""
+    week = next((days for days in range(2, _LONGEST_DIRECT_SEASON + 1) if days * periods[0] in periods), 1)
+    members = [_with_seasons(AutoARIMA(own), periods, own), ByPhase(AutoETS(week), periods[0])]
+    return Ensemble(members + [ARIMA((1, 0, 1), (2, 1, 1, _HOURS))] * (own == _HOURS))
+
+
+def _with_seasons(model: Forecaster, periods: tuple[int, ...], own: int) -> Forecaster:
+    return model if periods == (own,) else LessSeasons(model, periods)
+
+
+def _choices(fit: Any) -> dict[str, Any]:
+    """What the models inside a fit chose for each series."""
+    match fit:
+        case AutoETSFit():
+            return {"ets": np.where(fit.converged, fit.form, "")}
+        case AutoARIMAFit():
+            orders = np.concatenate([fit.order, fit.seasonal_order[..., :3]], -1)
+            names = np.apply_along_axis(lambda x: np.array("({},{},{})({},{},{})".format(*x)), -1, orders)
+            return {"arima": np.where(fit.converged, names, "")}
+        case BoxCoxFit():
+            return {"box_cox_power": np.asarray(fit.power)}
+        case EnsembleFit():
+            return {
+                "members": (np.asarray(fit.weights) > 0).sum(-1),
+                **ChainMap(*map(_choices, fit.members[::-1])),
+            }
+        case CalibratedFit() | LessRegressionFit() | LessSeasonsFit():
+            return _choices(fit.inner)
+    return {}
 
 
 def _spikes(y: Array, periods: tuple[int, ...]) -> Array:

@@ -93,11 +93,14 @@ TYPES = {
     ),
     "less_seasons": Entry("jts.compose.adjustment:LessSeasons", "model periods"),
     "less_seasons.fit": Entry("jts.compose.adjustment:LessSeasonsFit", _WRAPPED + " inner cycles"),
+    "by_phase": Entry("jts.compose.phases:ByPhase", "model period"),
+    "by_phase.fit": Entry("jts.compose.phases:ByPhaseFit", _WRAPPED + " inner next_phase=_next_phase"),
     "auto_forecast": Entry("jts._auto:AutoForecast", "season_length horizon"),
     "auto_forecast.fit": Entry(
         "jts._auto:AutoForecastFit",
         _WRAPPED
-        + " regular intermittent is_intermittent=_is_intermittent is_signed=_is_signed n_outliers=_n_outliers",
+        + " regular intermittent"
+        + " is_intermittent=_is_intermittent is_signed=_is_signed n_outliers=_n_outliers",
     ),
     "decomposition": Entry("jts._stats.decomposition:Decomposition", "trend seasonal remainder seasons"),
     "order_selection": Entry("jts.models.var.selection:OrderSelection", "aic bic hqic fpe table nobs status"),

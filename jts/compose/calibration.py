@@ -33,9 +33,7 @@ _MOST_ORIGINS = 12  # up to this many.
 _POINTS_PER_INDEPENDENT = 2  # The errors from one origin overlap, so they count as only half as many.
 _SLOPE_PRIOR = 50  # With this many independent errors, the growth with the horizon is half believed.
 _EXTRAPOLATED = 0.5  # Beyond the steps that were tried, that growth goes on at this share of its rate.
-_LARGEST_RATIO = (
-    4  # A ratio to the 80% interval counts as at most this in the growth, so outliers cannot set it.
-)
+_LARGEST_RATIO = 4  # To the 80% interval. The cap keeps outliers from setting the growth.
 _EIGHTY = int(np.abs(PROBABILITIES - 0.1).argmin())
 
 
@@ -83,9 +81,9 @@ class CalibratedFit(WrapperFit):
 class Calibrated(Wrapper[CalibratedFit]):
     """Scales a model's intervals so that they would have covered the latest data, pooled over the panel.
 
-    The model is fitted again without the last half `horizon` of points. Each level's half-width is then scaled
-    by that quantile of the errors, with a trend over the steps. A small panel or one series uses several
-    origins; the fewer errors there are, the closer the intervals stay to the model's own.
+    The model is fitted again without the last half `horizon` of points. Each level's half-width is then
+    scaled by that quantile of the errors, with a trend over the steps. A small panel or one series uses
+    several origins; the fewer errors there are, the closer the intervals stay to the model's own.
 
     Args:
         model: Any forecaster of one variable.
@@ -120,12 +118,11 @@ class Calibrated(Wrapper[CalibratedFit]):
         )
 
     def _ratios(self, y: Array, exog: Array | None, steps: int, back: int) -> Array:
-        """Each error over each interval's half-width on its side, from the origin `back` points before the end."""
+        """Each error over each interval's half-width on its side, from `back` points before the end."""
         ahead = slice(y.shape[-1] - back, y.shape[-1] - back + steps)
         past, future = (None, None) if exog is None else (delayed(exog, back, -2), exog[..., ahead, :])
-        fit = self.model.fit(
-            delayed(y, back), past, time_axis=-1
-        )  # At the same length, nothing compiles anew.
+        # At the same length, nothing compiles anew.
+        fit = self.model.fit(delayed(y, back), past, time_axis=-1)
         table = quantiles_of(Request(steps, future).forecast(fit))
         xp, median = namespace(table), table[..., MEDIAN, None]
         errors = y[..., ahead, None] - median

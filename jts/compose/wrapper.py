@@ -8,6 +8,7 @@ import abc
 import dataclasses
 from typing import Any, NamedTuple, Self, dataclass_transform
 
+import jax
 import numpy as np
 from jax import Array
 
@@ -125,8 +126,9 @@ class WrapperFit(Batch, abc.ABC):
         """Takes in the next points without refitting."""
         data = read_next(y, self.batch_shape, (), self._labels, time_axis)
         regressors, data = read_regressors(exog, data, expected=self._n_exog)
+        lengths = data.lengths if data.lengths is not None and np.ptp(data.lengths) else None
         with reported_later():
-            fit = self._update(NewData(data.values, _if_any(regressors), data.lengths))
+            fit = self._update(NewData(data.values, _if_any(regressors), lengths))
         if is_concrete(fit) and bool((status_of(fit) != self._status).any()):
             warn_of_failures(status_of(fit), stacklevel=3)
         return with_labels(fit, data.labels or data.names)
@@ -185,6 +187,15 @@ def delayed(x: Array, steps: int, axis: int = -1, *, length: int | None = None) 
     widths = [(steps * (position == axis), 0) for position in range(-x.ndim, 0)]
     padded = namespace(x).pad(x, widths, constant_values=np.nan)
     return padded[(..., slice(x.shape[axis] if length is None else length), *(slice(None),) * (-axis - 1))]
+
+
+def where_series[T](flags: Array, chosen: T, other: T) -> T:
+    """For two pytrees with the batch axes of `flags` first, each series from one or the other."""
+
+    def choose(x: Array, y: Array) -> Array:
+        return namespace(flags, x, y).where(flags[(..., *(None,) * (x.ndim - flags.ndim))], x, y)[()]
+
+    return jax.tree.map(choose, chosen, other)
 
 
 def count_columns(exog: Array | None) -> int:
