@@ -25,9 +25,11 @@ MODELS = {
     "var": jts.VAR(1),
     "varma": jts.VARMA(0, 1),
     "vecm": jts.VECM(),
+    "ets": jts.ETS(),
+    "theta": jts.Theta(),
     "own": RobustLevel(),
 }
-SLOW = ("auto_arima", "varma")
+SLOW = ("auto_arima", "theta", "varma")
 LENGTH = 56  # Eight points more or fewer are padded to the same compiled length.
 
 pytestmark = pytest.mark.filterwarnings("ignore::jts.FitWarning")

@@ -23,11 +23,15 @@ FITS = {
     "varma": lambda: jts.VARMA(0, 1).fit(FRAME),
     "vecm": lambda: jts.VECM(deterministic="restricted_constant").fit(FRAME.cumsum()),
 }
+SINCE_FORMAT_4 = {
+    "auto_forecast": lambda: jts.AutoForecast(horizon=2).fit(FRAME.assign(south=FRAME.south.clip(0).round())),
+    "ets": lambda: jts.ETS().fit(FRAME),
+}
 
 
 def digest(fit, version=FORMAT_VERSION):
     """What tomorrow's job would see. Releases before format 3 gave plug-in intervals."""
-    news = np.ones((*fit.batch_shape, *fit._y.shape[len(fit.batch_shape) + 1 :]))
+    news = np.ones(fit.batch_shape + (2,) * getattr(fit.model, "multivariate", False))
     table = fit.update(news).forecast(2, parameter_uncertainty=version > 2).to_frame()
     return {"index": list(map(str, table.index)), "values": table.to_numpy().tolist()}
 
@@ -35,7 +39,7 @@ def digest(fit, version=FORMAT_VERSION):
 if __name__ == "__main__":
     folder = Path(__file__).with_name(f"format_{FORMAT_VERSION}")
     folder.mkdir(exist_ok=True)
-    fits = {name: make() for name, make in FITS.items()}
+    fits = {name: make() for name, make in (FITS | SINCE_FORMAT_4).items()}
     for name, fit in fits.items():
         jts.save(folder / f"{name}.jts", fit)
     (folder / "expected.json").write_text(json.dumps({name: digest(fit) for name, fit in fits.items()}))

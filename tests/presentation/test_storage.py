@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import jts
 from jts._present import schema
-from tests.presentation.saved_fits import FITS, FRAME, LONG, digest
+from tests.presentation.saved_fits import FITS, FRAME, LONG, SINCE_FORMAT_4, digest
 
 FIXTURES = Path(__file__).with_name(f"format_{schema.FORMAT_VERSION}")
 
@@ -21,8 +21,15 @@ def as_bytes(fit):
     return file.getvalue()
 
 
-@pytest.mark.parametrize("version", range(1, schema.FORMAT_VERSION + 1))
-@pytest.mark.parametrize("name", FITS)
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [(name, version) for name in FITS for version in range(1, schema.FORMAT_VERSION + 1)]
+    + [
+        pytest.param(name, version, marks=pytest.mark.slow)
+        for name in SINCE_FORMAT_4
+        for version in range(4, schema.FORMAT_VERSION + 1)
+    ],
+)
 def test_files_of_every_version_open_and_round_trip(name, version):
     folder = FIXTURES.with_name(f"format_{version}")
     fit, expected = jts.load(folder / f"{name}.jts"), json.loads((folder / "expected.json").read_text())[name]
