@@ -21,6 +21,7 @@ SUITES = {
     "coverage": "how often intervals and bands cover the truth, by simulation",
     "optima": "how often each library stops short of the best likelihood on real data",
     "selection": "AutoARIMA's time and accuracy beside statsforecast's",
+    "accuracy": "the forecasts of competition panels, beside statsforecast's and published ones",
 }
 CATALOGUED = ("breadth", "growth")
 

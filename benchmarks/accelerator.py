@@ -66,8 +66,8 @@ def varma_search(y):
     )
 
 
-def own_search(y):
-    return search(StepwiseLikelihood(OWN), Settings(), Given(y, no_regressors(y), {}), None)
+def stepwise_search(model, y):
+    return search(StepwiseLikelihood(model), Settings(), Given(y, no_regressors(y), {}), None)
 
 
 def evaluations_of(search, y):
@@ -82,6 +82,10 @@ def like_m3():
 
 def fits(model, search, inputs, state_size=None):
     return Work(lambda y: model.fit(y)._estimate, inputs, search, state_size or model._spec.state_size)
+
+
+def stepwise(model, label, make, state_size):
+    return fits(model, partial(stepwise_search, model), {label: (make, None)}, state_size), COUNT
 
 
 def after_a_fit(function):
@@ -129,10 +133,9 @@ CASES = {
         fits(VARMA, varma_search, {"k = 3": (partial(data.systems, 1000, 500, ma=0.4), None)}, 3),
         10_000,
     ),
-    "own model fit": (
-        fits(OWN, own_search, {"local level": (partial(data.levels, 2000, LENGTH), None)}, 1),
-        COUNT,
-    ),
+    "own model fit": stepwise(OWN, "local level", partial(data.levels, 2000, LENGTH), 1),
+    "AutoETS fit": stepwise(jts.AutoETS(12), "M3 monthly", like_m3, 14),
+    "Theta fit": stepwise(jts.Theta(12), "M3 monthly", like_m3, 19),
     "ARMA(2,1) forecast": (after_a_fit(lambda fit: fit.forecast(12)), COUNT),
     "ARMA(2,1) update": (after_a_fit(lambda fit: fit.update(jnp.arange(12.0))._estimate), COUNT),
     "ARMA(2,1) residuals": (after_a_fit(lambda fit: fit.residuals), COUNT),
@@ -148,6 +151,7 @@ CASES = {
     "acf(20)": (on_panel(partial(jts.stats.acf, lags=20)), COUNT),
     "ADF": (on_panel(jts.stats.adf), COUNT),
     "KPSS": (on_panel(jts.stats.kpss), COUNT),
+    "decompose": (on_panel(partial(jts.stats.decompose, season_length=12)), COUNT),
     **{name: (on_panel(function), COUNT) for name, function in SMOOTHERS.items()},
     **{f"{name}, one series": (on_panel(function, 1, 10_000_000), 1) for name, function in SMOOTHERS.items()},
 }

@@ -24,15 +24,11 @@ def by_jts(panel, period, horizon):
 
 
 def by_statsforecast(panel, period, horizon):
-    import pandas as pd
     from statsforecast import StatsForecast
     from statsforecast.models import AutoARIMA
 
-    frame = pd.concat(
-        pd.DataFrame({"unique_id": i, "ds": range(len(y)), "y": y}) for i, y in enumerate(panel)
-    )
     table = StatsForecast([AutoARIMA(season_length=period)], freq=1, n_jobs=-1).forecast(
-        df=frame, h=horizon, level=[95]
+        df=data.long(panel), h=horizon, level=[95]
     )
     return [
         table[f"AutoARIMA{suffix}"].to_numpy().reshape(-1, horizon) for suffix in ("", "-lo-95", "-hi-95")

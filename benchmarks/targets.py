@@ -166,6 +166,38 @@ def all_pairs():
     return Case(lambda: jts.stats.engle_granger_pairs(panel, time_axis=1), peers, 50)
 
 
+def by_statsforecast(names, panel):
+    """Each model on each series, with the intervals that jts also gives."""
+    from statsforecast import models
+
+    return [
+        getattr(models, name)(season_length=12).forecast(y, 18, level=[95]) for y in panel for name in names
+    ]
+
+
+def forecaster(model, peer_names, every, target, cold=False):
+    """The peer gets one in `every` of the M3 monthly series."""
+    panel, _ = data.competition("M3", "monthly")
+
+    def peers():
+        by_statsforecast(peer_names, panel[:1])
+        run = partial(by_statsforecast, peer_names, panel[::every])
+        return [Peer("statsforecast", run, len(panel[::every]) / len(panel), one_core=True)]
+
+    return Case(lambda: model.fit(panel).forecast(18).interval(), peers, target, cold)
+
+
+def decomposition(robust):
+    panel = data.seasonal(2000, 500, 12)
+
+    def peers():
+        import tsecon
+
+        return [loop("tsecon", lambda y: tsecon.stl(y, 12, robust=robust), panel, 500)]
+
+    return Case(partial(jts.stats.decompose, panel, 12, robust=robust, time_axis=1), peers, 4)
+
+
 def smoother(ours, in_polars, shape, in_numbagg=None):
     panel = data.varied(*shape)
 
@@ -222,6 +254,13 @@ CASES = {
     "5% gaps, 10,000 x 1,000": lambda: arima(ARMA, data.varied(10_000, 1000, gaps=0.05), 50, statsmodels=50),
     "likelihood and gradient, 1,000 x 1,000": likelihood_gradient,
     "gradient through fit and forecast": fit_gradient,
+    "AutoETS, M3 monthly": lambda: forecaster(jts.AutoETS(12), ["AutoETS"], 14, 20),
+    "Theta, M3 monthly": lambda: forecaster(jts.Theta(12), ["DynamicOptimizedTheta"], 4, 20),
+    "AutoForecast, M3 monthly": lambda: forecaster(
+        jts.AutoForecast(12, horizon=18), ["AutoARIMA", "AutoETS", "DynamicOptimizedTheta"], 28, 10, cold=True
+    ),
+    "decomposition, 2,000 x 500": lambda: decomposition(False),
+    "robust decomposition, 2,000 x 500": lambda: decomposition(True),
     "VAR(4), 2,000 systems": lambda: statsmodels_loop(
         jts.VAR(4).fit, lambda tsa, y: tsa.VAR(y).fit(4), data.systems(2000, 500), 300, 30
     ),
