@@ -11,7 +11,7 @@ import jax
 import matplotlib.pyplot as plt
 
 ROOT = Path(__file__).parents[1]
-SLOW = ("gradients", "own_models", "panels")
+SLOW = ("README", "forecasting", "gradients", "own_models", "panels")
 
 
 def blocks(page, language):

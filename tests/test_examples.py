@@ -77,6 +77,12 @@ def test_neural_mean(run):
 
 
 @pytest.mark.slow
+def test_neural_ets(run):
+    names = run("neural_ets")
+    assert names["neural"] < 0.75 * names["plain"]
+
+
+@pytest.mark.slow
 def test_bayesian_arma(run):
     names = run("bayesian_arma")
     for draws, true in zip(*(jax.tree.leaves(names[key]) for key in ("posterior", "truth"))):
