@@ -8,7 +8,7 @@ from jts._frames import checks, matching
 from jts._frames.values import as_real, is_pandas
 from jts._record import without_labels
 from jts._types import UserData, Values
-from jts.compose import scores
+from jts.compose import scores, tables
 from jts.core.forecast import Forecast
 
 __all__ = ["crps", "interval_score", "mase", "pinball", "rmsse", "smape"]
@@ -28,7 +28,7 @@ def mase(actual: UserData, forecast: UserData, history: UserData, season_length:
 def rmsse(actual: UserData, forecast: UserData, history: UserData, season_length: int = 1) -> Values:
     """The root mean squared error, over that of repeating the last season in the `history`."""
     actual, forecast = _arrays(actual, forecast)
-    return scores.root(scores.average(scores.errors(actual, forecast, 2)) / _scale(history, season_length, 2))
+    return tables.root(scores.average(scores.errors(actual, forecast, 2)) / _scale(history, season_length, 2))
 
 
 def smape(actual: UserData, forecast: UserData) -> Values:

@@ -12,7 +12,7 @@ from jts._execution.execute import namespace
 from jts._frames.data import labelled
 from jts._optimize.status import is_converged, is_usable
 from jts._types import Values
-from jts.compose import scores, tables
+from jts.compose import tables
 from jts.compose.tables import MEDIAN
 from jts.compose.wrapper import (
     NewData,
@@ -77,8 +77,8 @@ class EnsembleFit(WrapperFit):
         median = table[..., MEDIAN]
         disagreement = (weights * (quantiles[..., MEDIAN] - median[None]) ** 2).sum(0)
         normal = tables.aligned(SCORES, table)
-        widths = scores.root((table - median[..., None]) ** 2 + disagreement[..., None] * normal**2)
-        std = scores.root((weights * stds).sum(0) ** 2 + disagreement)
+        widths = tables.root((table - median[..., None]) ** 2 + disagreement[..., None] * normal**2)
+        std = tables.root((weights * stds).sum(0) ** 2 + disagreement)
         blank = xp.where(total > 0, 0, np.nan).astype(means.dtype)
         table = (median + blank)[..., None] + xp.sign(normal) * widths
         return from_quantiles(mean + blank, std + blank, table), quantiles, weights

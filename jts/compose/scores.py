@@ -28,11 +28,6 @@ def average(losses: Array, axis: int | tuple[int, ...] = -1) -> Any:
     return xp.where(count > 0, xp.where(known, losses, 0).sum(axis) / xp.maximum(count, 1), np.nan)[()]
 
 
-def root(x: Array) -> Any:
-    xp = namespace(x)
-    return xp.where(x == 0, 0, xp.sqrt(xp.where(x == 0, 1, x)))[()]
-
-
 def errors(actual: Array, forecast: Array, power: int) -> Array:
     return _where_known(lambda y, f: abs(y - f) ** power, actual, forecast)
 

@@ -1,5 +1,7 @@
 """Arithmetic on tables of quantiles, whose last axis follows `PROBABILITIES`."""
 
+from typing import Any
+
 import numpy as np
 from jax import Array
 
@@ -16,10 +18,15 @@ def average(table: Array) -> Array:
     return table @ np.diff(_EDGES).astype(table.dtype)
 
 
+def root(x: Array) -> Any:
+    """The square root, with a derivative of zero at zero."""
+    xp = namespace(x)
+    return xp.where(x == 0, 0, xp.sqrt(xp.where(x == 0, 1, x)))[()]
+
+
 def deviation(table: Array) -> Array:
     """The standard deviation, a little short where the tails are heavy."""
-    xp, variance = namespace(table), average((table - average(table)[..., None]) ** 2)
-    return xp.where(variance == 0, 0, xp.sqrt(xp.where(variance == 0, 1, variance)))
+    return root(average((table - average(table)[..., None]) ** 2))
 
 
 def aligned(constants: np.ndarray, table: Array) -> Array:
